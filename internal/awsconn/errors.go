@@ -1,0 +1,158 @@
+package awsconn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
+	"github.com/aws/aws-sdk-go-v2/credentials/ssocreds"
+	"github.com/aws/smithy-go"
+
+	"github.com/shardscope/shardscope/internal/text"
+)
+
+// CredentialsError is a failure to get any keys to sign with.
+type CredentialsError struct {
+	Profile string
+	Err     error
+}
+
+func (e *CredentialsError) Unwrap() error { return e.Err }
+
+func (e *CredentialsError) Error() string {
+	login := []string{"aws", "sso", "login"}
+	if e.Profile != "" {
+		login = append(login, "--profile", e.Profile)
+	}
+	var process *processcreds.ProviderError
+	var invalid *ssocreds.InvalidTokenError
+	cause := e.Err.Error()
+	switch {
+	case errors.As(e.Err, &process):
+		// Its error can quote the process's output, keys included.
+		return "the profile's credential_process gave no usable AWS credentials; run it by hand to see why"
+	case errors.As(e.Err, &invalid), strings.Contains(cause, "SSO"):
+		return fmt.Sprintf("your AWS login has expired or is missing; run `%s` and try again", text.Command(login...))
+	case strings.Contains(cause, "EC2 IMDS"):
+		return "no AWS credentials found; pass --profile, or set AWS_PROFILE or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+	default:
+		return "cannot get AWS credentials: " + Explain(e.Err)
+	}
+}
+
+// Code is the AWS error code in err, or "".
+func Code(err error) string {
+	if api, ok := errors.AsType[smithy.APIError](err); ok {
+		return api.ErrorCode()
+	}
+	return ""
+}
+
+// Expired reports whether AWS refused the keys as out of date.
+func Expired(err error) bool {
+	return slices.Contains([]string{"ExpiredToken", "ExpiredTokenException", "TokenRefreshRequired"}, Code(err))
+}
+
+// DeniedAction names the IAM action that err was refused for.
+func DeniedAction(err error) (string, bool) {
+	operation, ok := errors.AsType[*smithy.OperationError](err)
+	if !ok || errors.As(err, new(*CredentialsError)) {
+		return "", false
+	}
+	switch Code(err) {
+	case "KMSAccessDeniedException":
+		if strings.HasPrefix(operation.OperationName, "Put") {
+			return "kms:GenerateDataKey", true
+		}
+		return "kms:Decrypt", true
+	case "AccessDenied", "AccessDeniedException", "Forbidden":
+		return action(operation), true
+	default:
+		return "", false
+	}
+}
+
+func action(operation *smithy.OperationError) string {
+	name := strings.ToLower(operation.ServiceID) + ":" + operation.OperationName
+	switch name {
+	case "s3:ListObjectsV2":
+		return "s3:ListBucket"
+	case "s3:HeadObject":
+		return "s3:GetObject"
+	case "s3:CopyObject":
+		return "s3:PutObject"
+	default:
+		return name
+	}
+}
+
+// Explain is err's message with the SDK's part replaced by its cause and the next step.
+func Explain(err error) string {
+	if credentials, ok := errors.AsType[*CredentialsError](err); ok {
+		return credentials.Error()
+	}
+	operation, ok := errors.AsType[*smithy.OperationError](err)
+	if !ok {
+		return err.Error()
+	}
+	return strings.Replace(err.Error(), operation.Error(), explain(operation), 1)
+}
+
+func explain(err *smithy.OperationError) string {
+	if denied, ok := DeniedAction(err); ok {
+		return fmt.Sprintf("access denied; grant %s, or choose another --profile or --role-arn", denied)
+	}
+	if api, ok := errors.AsType[smithy.APIError](err); ok {
+		return explainReply(err, api)
+	}
+	request, sent := errors.AsType[*url.Error](err)
+	switch {
+	case strings.Contains(err.Error(), "Missing Region"):
+		return "no AWS region is set; pass --region or set AWS_REGION"
+	case errors.Is(err, context.DeadlineExceeded):
+		return err.ServiceID + " did not answer in time; check the network and the endpoint"
+	case errors.As(err, new(*net.DNSError)) && sent:
+		return fmt.Sprintf("cannot resolve %s; check --region and the network", host(request))
+	case sent:
+		return fmt.Sprintf("cannot reach %s at %s (%v); check the network and the endpoint", err.ServiceID, host(request), rootCause(err))
+	default:
+		return fmt.Sprintf("%s failed: %v", action(err), rootCause(err))
+	}
+}
+
+func explainReply(err *smithy.OperationError, api smithy.APIError) string {
+	if Expired(err) {
+		return "your AWS credentials have expired; log in again (`aws sso login`) or refresh the keys"
+	}
+	switch api.ErrorCode() {
+	case "UnrecognizedClientException", "InvalidClientTokenId", "InvalidAccessKeyId", "InvalidToken":
+		return "AWS does not know these credentials; check --profile and --region"
+	case "InvalidSignatureException", "SignatureDoesNotMatch", "RequestTimeTooSkewed", "IncompleteSignatureException":
+		// AWS's own text quotes the signed request, session token included.
+		return "AWS refused the request's signature; check the secret key, the region and this machine's clock"
+	case "NoSuchBucket":
+		return "the bucket does not exist; check its name"
+	default:
+		return fmt.Sprintf("%s failed with %s: %s", action(err), api.ErrorCode(), strings.TrimSuffix(api.ErrorMessage(), "."))
+	}
+}
+
+func host(request *url.Error) string {
+	parsed, err := url.Parse(request.URL)
+	if err != nil {
+		return "the endpoint"
+	}
+	return parsed.Host
+}
+
+func rootCause(err error) error {
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return err
+}

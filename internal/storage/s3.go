@@ -1,0 +1,286 @@
+package storage
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/shardscope/shardscope/internal/awsconn"
+)
+
+const (
+	callTimeout = 20 * time.Second
+	// slowestUpload, in bytes a second, stretches the deadline of a large write.
+	slowestUpload = 256 << 10
+)
+
+type bucket struct {
+	root   Location
+	client *s3.Client
+	// region is the bucket's own, once S3 has said that it is not the configured one.
+	region atomic.Pointer[string]
+}
+
+func newBucket(cfg aws.Config, root Location) *bucket {
+	client := s3.NewFromConfig(awsconn.Pooled(awsconn.WithRegion(cfg)), func(o *s3.Options) {
+		o.DisableLogOutputChecksumValidationSkipped = true
+		if o.BaseEndpoint != nil {
+			o.UsePathStyle = true
+			o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
+			o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
+		}
+	})
+	return &bucket{root: root, client: client}
+}
+
+// call makes one request about name under a deadline, and follows S3 to the bucket's region.
+func (b *bucket) call(ctx context.Context, name string, timeout time.Duration, request func(context.Context) error) error {
+	if timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, timeout)
+		defer cancel()
+	}
+	err := request(ctx)
+	if reply, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && reply.Response.Response != nil {
+		region, status := reply.Response.Header.Get("X-Amz-Bucket-Region"), reply.HTTPStatusCode()
+		if region != "" && (status == http.StatusMovedPermanently || status == http.StatusBadRequest) {
+			b.region.Store(&region)
+			err = request(ctx)
+		}
+	}
+	switch awsconn.Code(err) {
+	case "NoSuchKey", "NotFound":
+		err = fs.ErrNotExist
+	case "PreconditionFailed", "ConditionalRequestConflict":
+		err = ErrChanged
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", b.root.Join(name), err)
+	}
+	return nil
+}
+
+func (b *bucket) inRegion(o *s3.Options) {
+	if region := b.region.Load(); region != nil {
+		o.Region = *region
+	}
+}
+
+func (b *bucket) key(name string) *string { return aws.String(b.root.Join(name).Path) }
+
+func (b *bucket) List(ctx context.Context, dir string) ([]Entry, error) {
+	return b.list(ctx, dir, aws.String("/"))
+}
+
+func (b *bucket) Walk(ctx context.Context, dir string) ([]Entry, error) { return b.list(ctx, dir, nil) }
+
+func (b *bucket) list(ctx context.Context, dir string, delimiter *string) ([]Entry, error) {
+	prefix := strings.TrimPrefix(*b.key(dir)+"/", "/")
+	pages := s3.NewListObjectsV2Paginator(b.client,
+		&s3.ListObjectsV2Input{Bucket: &b.root.Bucket, Prefix: &prefix, Delimiter: delimiter},
+		func(o *s3.ListObjectsV2PaginatorOptions) { o.StopOnDuplicateToken = true })
+	var entries []Entry
+	for pages.HasMorePages() {
+		var page *s3.ListObjectsV2Output
+		err := b.call(ctx, dir, callTimeout, func(ctx context.Context) (err error) {
+			page, err = pages.NextPage(ctx, b.inRegion)
+			if err == nil && page.Name == nil && page.IsTruncated == nil {
+				return errors.New("S3 sent an empty reply in place of a listing; try again")
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		entries = appendPage(entries, page, prefix)
+	}
+	return entries, nil
+}
+
+func appendPage(entries []Entry, page *s3.ListObjectsV2Output, prefix string) []Entry {
+	for _, folder := range page.CommonPrefixes {
+		if name := strings.Trim(strings.TrimPrefix(aws.ToString(folder.Prefix), prefix), "/"); name != "" {
+			entries = append(entries, Entry{Name: name, Dir: true})
+		}
+	}
+	for _, object := range page.Contents {
+		name := strings.TrimPrefix(aws.ToString(object.Key), prefix)
+		// Hadoop's writers leave empty objects that stand for folders.
+		if name != "" && !strings.HasSuffix(name, "/") && !strings.HasSuffix(name, "_$folder$") {
+			entries = append(entries, Entry{Name: name, Size: aws.ToInt64(object.Size), Modified: aws.ToTime(object.LastModified)})
+		}
+	}
+	return entries
+}
+
+func (b *bucket) get(ctx context.Context, name string) (*s3.GetObjectOutput, error) {
+	return b.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &b.root.Bucket, Key: b.key(name)}, b.inRegion)
+}
+
+func (b *bucket) Read(ctx context.Context, name string) (file File, err error) {
+	err = b.call(ctx, name, callTimeout, func(ctx context.Context) error {
+		object, err := b.get(ctx, name)
+		if err != nil {
+			return err
+		}
+		defer object.Body.Close()
+		file = File{Modified: aws.ToTime(object.LastModified), Version: Version(aws.ToString(object.ETag))}
+		file.Data, err = readLimited(object.Body)
+		return err
+	})
+	return file, err
+}
+
+func (b *bucket) Open(ctx context.Context, name string) (io.ReadCloser, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	body := &idleBody{cancel: cancel, idle: time.AfterFunc(callTimeout, cancel)}
+	defer body.idle.Stop()
+	err := b.call(ctx, name, 0, func(ctx context.Context) error {
+		object, err := b.get(ctx, name)
+		if err == nil {
+			body.ReadCloser = object.Body
+		}
+		return err
+	})
+	if err != nil {
+		cancel()
+		return nil, err
+	}
+	return body, nil
+}
+
+// idleBody gives each read a deadline, since the whole of a large file can have none.
+type idleBody struct {
+	io.ReadCloser
+	idle   *time.Timer
+	cancel context.CancelFunc
+}
+
+func (b *idleBody) Read(p []byte) (int, error) {
+	b.idle.Reset(callTimeout)
+	defer b.idle.Stop()
+	return b.ReadCloser.Read(p)
+}
+
+func (b *idleBody) Close() error {
+	defer b.cancel()
+	return b.ReadCloser.Close()
+}
+
+func (b *bucket) Create(ctx context.Context, name string, data []byte) (Version, error) {
+	version, err := b.put(ctx, name, data, s3.PutObjectInput{IfNoneMatch: aws.String("*")})
+	if errors.Is(err, ErrChanged) {
+		return "", fmt.Errorf("%s: %w", b.root.Join(name), fs.ErrExist)
+	}
+	return version, err
+}
+
+func (b *bucket) Replace(ctx context.Context, name string, data []byte, version Version) (Version, error) {
+	next, err := b.put(ctx, name, data, s3.PutObjectInput{IfMatch: aws.String(string(version))})
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", fmt.Errorf("%s: %w", b.root.Join(name), ErrChanged)
+	}
+	return next, err
+}
+
+func (b *bucket) put(ctx context.Context, name string, data []byte, input s3.PutObjectInput) (version Version, err error) {
+	input.Bucket, input.Key = &b.root.Bucket, b.key(name)
+	timeout := callTimeout + time.Duration(len(data)/slowestUpload)*time.Second
+	err = b.call(ctx, name, timeout, func(ctx context.Context) error {
+		input.Body = bytes.NewReader(data)
+		reply, err := b.client.PutObject(ctx, &input, b.inRegion)
+		if err != nil {
+			return err
+		}
+		if version = Version(aws.ToString(reply.ETag)); version == "" {
+			return errors.New("S3 did not confirm the write; try again")
+		}
+		return nil
+	})
+	if errors.Is(err, ErrChanged) {
+		// The SDK retries a write whose reply was lost, and so meets its own first attempt.
+		if stored, readErr := b.Read(ctx, name); readErr == nil && bytes.Equal(stored.Data, data) {
+			return stored.Version, nil
+		}
+	}
+	return version, err
+}
+
+func (b *bucket) Delete(ctx context.Context, name string) error {
+	return b.call(ctx, name, callTimeout, func(ctx context.Context) error {
+		_, err := b.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.root.Bucket, Key: b.key(name)}, b.inRegion)
+		return err
+	})
+}
+
+func (b *bucket) Draft(name string) (Draft, error) { return &objectDraft{bucket: b, name: name}, nil }
+
+type objectDraft struct {
+	bytes.Buffer
+	bucket *bucket
+	name   string
+}
+
+func (d *objectDraft) Finish(ctx context.Context) error {
+	_, err := d.bucket.put(ctx, d.name, d.Bytes(), s3.PutObjectInput{})
+	return err
+}
+
+func (d *objectDraft) Discard() { d.Buffer = bytes.Buffer{} }
+
+func (b *bucket) Publish(ctx context.Context, draft, name string) error {
+	source := url.URL{Path: b.root.Bucket + "/" + *b.key(draft)}
+	size, err := b.size(ctx, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = b.call(ctx, name, 3*callTimeout, func(ctx context.Context) error {
+			_, err := b.client.CopyObject(ctx, &s3.CopyObjectInput{
+				Bucket: &b.root.Bucket, Key: b.key(name), IfNoneMatch: aws.String("*"),
+				CopySource: aws.String(strings.ReplaceAll(source.EscapedPath(), "+", "%2B")),
+			}, b.inRegion)
+			return err
+		})
+		if err == nil {
+			return b.Delete(ctx, draft)
+		}
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, ErrChanged) { // another run may have got there first
+			size, err = b.size(ctx, name)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	switch draftSize, err := b.size(ctx, draft); {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return err
+	case draftSize != size:
+		return fmt.Errorf("%s: %w", b.root.Join(name), fs.ErrExist)
+	}
+	return b.Delete(ctx, draft)
+}
+
+func (b *bucket) size(ctx context.Context, name string) (size int64, err error) {
+	err = b.call(ctx, name, callTimeout, func(ctx context.Context) error {
+		head, err := b.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &b.root.Bucket, Key: b.key(name)}, b.inRegion)
+		if err == nil {
+			size = aws.ToInt64(head.ContentLength)
+		}
+		return err
+	})
+	return size, err
+}
+
+func (b *bucket) Lock(string) (io.Closer, error) { return io.NopCloser(nil), nil }

@@ -1,0 +1,96 @@
+// Package storage puts a folder on disk and a prefix on S3 behind one interface.
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+)
+
+// MaxRead is the largest file that Store.Read takes into memory.
+const MaxRead = 64 << 20
+
+var (
+	// ErrChanged is returned by Replace when someone else has written the file.
+	ErrChanged = errors.New("the file was changed by another writer")
+	// ErrLocked is returned by Lock when another process holds the lock.
+	ErrLocked = errors.New("another process holds the lock")
+	// ErrTooLarge is returned by Read for a file above MaxRead.
+	ErrTooLarge = fmt.Errorf("the file is larger than the limit of %d MiB", MaxRead>>20)
+)
+
+// Entry is a file or folder in a listing.
+type Entry struct {
+	// Name is relative to the folder that was listed, with "/" between its parts.
+	Name     string
+	Dir      bool
+	Size     int64
+	Modified time.Time
+}
+
+// Version identifies a file's content, for Replace.
+type Version string
+
+// File is a file read whole.
+type File struct {
+	Data     []byte
+	Modified time.Time
+	Version  Version
+}
+
+// Draft is a file being written under a name that readers ignore.
+type Draft interface {
+	io.Writer
+	// Finish makes what was written durable.
+	Finish(ctx context.Context) error
+	// Discard gives up a draft that is not finished.
+	Discard()
+}
+
+// Store is the tree under one Location. Names are relative to it, and "" is its root.
+// A missing file is fs.ErrNotExist, and one that is in the way is fs.ErrExist.
+type Store interface {
+	// List gives the entries directly in dir, in no set order. A missing dir is empty.
+	List(ctx context.Context, dir string) ([]Entry, error)
+	// Walk gives every file under dir, in no set order. A missing dir is empty.
+	Walk(ctx context.Context, dir string) ([]Entry, error)
+	Read(ctx context.Context, name string) (File, error)
+	// Open streams a file of any size.
+	Open(ctx context.Context, name string) (io.ReadCloser, error)
+
+	// Create writes a file whole or not at all, and only if it is absent.
+	Create(ctx context.Context, name string, data []byte) (Version, error)
+	// Replace writes a file whole or not at all, and only if it is still at that version.
+	Replace(ctx context.Context, name string, data []byte, version Version) (Version, error)
+	// Delete removes a file. A missing one is no error.
+	Delete(ctx context.Context, name string) error
+
+	Draft(name string) (Draft, error)
+	// Publish gives a finished draft its real name. It never overwrites another
+	// file, and can be repeated after a crash at any point.
+	Publish(ctx context.Context, draft, name string) error
+
+	// Lock keeps other processes out until it is closed. S3 has no locks, so
+	// there it always succeeds, and writers fence each other with Replace.
+	Lock(name string) (io.Closer, error)
+}
+
+// Open gives the store at a location. It reads nothing.
+func Open(cfg aws.Config, root Location) Store {
+	if root.OnS3() {
+		return newBucket(cfg, root)
+	}
+	return disk{root: root.Path}
+}
+
+func readLimited(r io.Reader) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, MaxRead+1))
+	if len(data) > MaxRead {
+		return nil, ErrTooLarge
+	}
+	return data, err
+}
