@@ -44,7 +44,7 @@ const (
 	Throttle              // the service's own throttling error
 	InternalError         // HTTP 500
 	ConnectionReset       // no reply
-	CutShort              // a reply that ends halfway; a subscription ends inside its first record frame
+	CutShort              // a reply that ends halfway; a subscription ends cleanly, but inside its first event
 	EmptyReply            // HTTP 200 with {}
 	Hang                  // no reply until the client gives up
 	ExpiredIterator
@@ -84,11 +84,10 @@ func (s *Server) serve(w http.ResponseWriter, r *request, svc service, answer fu
 	s.calls[r.Operation]++
 	choose := s.intercept
 	s.mu.Unlock()
-	fault := NoFault
 	if choose != nil {
-		fault = choose(r.Call)
+		r.fault = choose(r.Call)
 	}
-	switch fault {
+	switch r.fault {
 	case NoFault:
 		answer(w)
 	case ConnectionReset:
@@ -98,14 +97,23 @@ func (s *Server) serve(w http.ResponseWriter, r *request, svc service, answer fu
 	case EmptyReply:
 		writeBody(w, http.StatusOK, jsonType11, []byte("{}"))
 	case ReplyLost:
-		answer(httptest.NewRecorder())
+		answer(lostReply{httptest.NewRecorder()})
 		panic(http.ErrAbortHandler)
 	case CutShort:
-		cutShort(w, answer)
+		if r.Operation == "SubscribeToShard" {
+			answer(w) // It cuts its own stream of events.
+		} else {
+			cutShort(w, answer)
+		}
 	default:
-		svc.refuse(w, svc.errorFor(fault, r.Call))
+		svc.refuse(w, svc.errorFor(r.fault, r.Call))
 	}
 }
+
+// lostReply fails every write, which also ends a subscription.
+type lostReply struct{ http.ResponseWriter }
+
+func (lostReply) Write([]byte) (int, error) { return 0, http.ErrAbortHandler }
 
 func cutShort(w http.ResponseWriter, answer func(http.ResponseWriter)) {
 	whole := httptest.NewRecorder()
@@ -134,7 +142,7 @@ func commonError(fault Fault, call Call) *apiError {
 	case KMSAccessDenied:
 		return badRequest("KMSAccessDeniedException", "%s", denial(call.AccessKey, "kms:Decrypt"))
 	default:
-		return &apiError{http.StatusInternalServerError, "InternalFailureException", "Internal service failure."}
+		return refusal(http.StatusInternalServerError, "InternalFailureException", "Internal service failure.")
 	}
 }
 

@@ -65,6 +65,10 @@ var kinesisOperations = map[string]kinesisOperation{
 	"SplitShard":                    {run: onStream((*kinesisCall).splitShard), perAccount: 5},
 	"MergeShards":                   {run: onStream((*kinesisCall).mergeShards), perAccount: 5},
 	"IncreaseStreamRetentionPeriod": {run: onStream((*kinesisCall).increaseRetention), perAccount: 5},
+	"RegisterStreamConsumer":        {run: onStream((*kinesisCall).registerConsumer), perAccount: 5},
+	"DescribeStreamConsumer":        {run: onStream((*kinesisCall).describeConsumer), perStream: 20},
+	"DeregisterStreamConsumer":      {run: onStream((*kinesisCall).deregisterConsumer), perStream: 5},
+	"ListStreamConsumers":           {run: onStream((*kinesisCall).listConsumers), perStream: 5},
 	"GetShardIterator":              {run: onStream((*kinesisCall).getShardIterator)},
 	"PutRecord":                     {run: onStream((*kinesisCall).putRecord)},
 	"PutRecords":                    {run: onStream((*kinesisCall).putRecords)},
@@ -104,6 +108,8 @@ func (c *kinesisCall) answer(w http.ResponseWriter) *apiError {
 	switch c.Operation {
 	case "GetRecords":
 		return c.getRecords(w)
+	case "SubscribeToShard":
+		return c.subscribeToShard(w)
 	case "PutRecords":
 		c.interceptPuts()
 	}

@@ -67,6 +67,7 @@ func (st *Stream) description() object {
 func (c *kinesisCall) describeSummary(st *Stream) (object, *apiError) {
 	d := st.description()
 	d["OpenShardCount"] = len(st.openShards())
+	d["ConsumerCount"] = len(st.consumers)
 	d["MaxRecordSizeInKiB"] = maxRecordSize / 1024
 	return object{"StreamDescriptionSummary": d}, nil
 }

@@ -23,10 +23,10 @@ func (p putInput) size() int { return len(p.PartitionKey) + len(p.Data) }
 // target checks a record and finds its shard.
 func (c *kinesisCall) target(st *Stream, p putInput) (*shard, *apiError) {
 	if n := utf8.RuneCountInString(p.PartitionKey); n < 1 || n > maxKeyLength {
-		return nil, badRequest("ValidationException", "Value at 'partitionKey' failed to satisfy constraint: Member must have length from 1 to %d", maxKeyLength)
+		return nil, invalidRequest("Value at 'partitionKey' failed to satisfy constraint: Member must have length from 1 to %d", maxKeyLength)
 	}
 	if len(p.Data) > maxRecordSize {
-		return nil, badRequest("ValidationException", "Value at 'data' failed to satisfy constraint: Member must have length less than or equal to %d", maxRecordSize)
+		return nil, invalidRequest("Value at 'data' failed to satisfy constraint: Member must have length less than or equal to %d", maxRecordSize)
 	}
 	hash, ok := hashOf(p.PartitionKey), true
 	if p.ExplicitHashKey != "" {
@@ -78,7 +78,7 @@ func (c *kinesisCall) interceptPuts() {
 func (c *kinesisCall) putRecords(st *Stream) (object, *apiError) {
 	records := c.in.Records
 	if len(records) < 1 || len(records) > maxPutRecords {
-		return nil, badRequest("ValidationException", "Value at 'records' failed to satisfy constraint: Member must have length from 1 to %d", maxPutRecords)
+		return nil, invalidRequest("Value at 'records' failed to satisfy constraint: Member must have length from 1 to %d", maxPutRecords)
 	}
 	targets, size := make([]*shard, len(records)), 0
 	var invalid *apiError

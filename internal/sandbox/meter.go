@@ -16,8 +16,7 @@ var shardMetricNames = []string{
 	incomingBytes, incomingRecords, outgoingBytes, outgoingRecords, iteratorAge, readThrottles, writeThrottles,
 }
 
-// metricID names a metric. Its dimensions are a JSON object, which has its keys in order.
-type metricID struct{ namespace, name, dimensions string }
+const millisPerMinute = 60_000
 
 type statistics struct{ count, sum, minimum, maximum float64 }
 
@@ -32,7 +31,7 @@ func (s statistics) merge(o statistics) statistics {
 type series map[int64]statistics
 
 func (s series) add(at time.Time, value float64) {
-	minute := at.Unix() / 60
+	minute := at.UnixMilli() / millisPerMinute
 	s[minute] = s[minute].merge(statistics{1, value, value, value})
 }
 

@@ -19,13 +19,18 @@ type apiError struct {
 	status  int
 	code    string
 	message string
+	item    Item // what a failed condition found
 }
 
 // object is a reply, or part of one, on its way to JSON or CBOR.
 type object = map[string]any
 
+func refusal(status int, code, message string) *apiError {
+	return &apiError{status: status, code: code, message: message}
+}
+
 func badRequest(code, format string, args ...any) *apiError {
-	return &apiError{http.StatusBadRequest, code, fmt.Sprintf(format, args...)}
+	return refusal(http.StatusBadRequest, code, fmt.Sprintf(format, args...))
 }
 
 func unknownOperation(name string) *apiError {
@@ -45,7 +50,11 @@ func writeJSON(w http.ResponseWriter, status int, contentType string, reply obje
 
 func writeJSONError(w http.ResponseWriter, contentType string, err *apiError) {
 	w.Header().Set("X-Amzn-Errortype", err.code)
-	writeJSON(w, err.status, contentType, object{"__type": err.code, "message": err.message})
+	reply := object{"__type": err.code, "message": err.message}
+	if err.item != nil {
+		reply["Item"] = err.item
+	}
+	writeJSON(w, err.status, contentType, reply)
 }
 
 func writeXML(w http.ResponseWriter, status int, reply any) {

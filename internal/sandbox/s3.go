@@ -83,8 +83,8 @@ func (s s3Service) describe(r *request) func(http.ResponseWriter) *apiError {
 	return func(w http.ResponseWriter) *apiError {
 		w.Header().Set("X-Amz-Bucket-Region", Region)
 		if r.region != Region {
-			return &apiError{http.StatusMovedPermanently, "PermanentRedirect",
-				"The bucket you are attempting to access must be addressed using the specified endpoint."}
+			return refusal(http.StatusMovedPermanently, "PermanentRedirect",
+				"The bucket you are attempting to access must be addressed using the specified endpoint.")
 		}
 		s.handler.ServeHTTP(w, r.http)
 		return nil
@@ -127,13 +127,13 @@ func (s3Service) refuse(w http.ResponseWriter, err *apiError) {
 func (s3Service) errorFor(fault Fault, call Call) *apiError {
 	switch fault {
 	case Throttle:
-		return &apiError{http.StatusServiceUnavailable, "SlowDown", "Please reduce your request rate."}
+		return refusal(http.StatusServiceUnavailable, "SlowDown", "Please reduce your request rate.")
 	case AccessDenied:
 		action := strings.NewReplacer("ListObjectsV2", "ListBucket", "HeadBucket", "ListBucket", "HeadObject", "GetObject").Replace(call.Operation)
-		return &apiError{http.StatusForbidden, "AccessDenied", denial(call.AccessKey, "s3:"+action)}
+		return refusal(http.StatusForbidden, "AccessDenied", denial(call.AccessKey, "s3:"+action))
 	case ExpiredToken:
 		return badRequest("ExpiredToken", "The provided token has expired.")
 	default:
-		return &apiError{http.StatusInternalServerError, "InternalError", "We encountered an internal error. Please try again."}
+		return refusal(http.StatusInternalServerError, "InternalError", "We encountered an internal error. Please try again.")
 	}
 }

@@ -62,7 +62,9 @@ type Server struct {
 	rates     map[string]*window
 	streams   map[string]*Stream
 	serial    uint64
-	metrics   map[metricID]series
+	metrics   map[metricID]*publishedMetric
+	tables    map[string]*Table
+	mappings  []Mapping
 }
 
 // A service is one AWS wire protocol.
@@ -81,6 +83,7 @@ type request struct {
 	http   *http.Request
 	body   []byte
 	region string
+	fault  Fault
 }
 
 // New returns an empty sandbox. It opens no socket until Listen.
@@ -91,7 +94,8 @@ func New(config Config) *Server {
 		calls:   map[string]int{},
 		rates:   map[string]*window{},
 		streams: map[string]*Stream{},
-		metrics: map[metricID]series{},
+		metrics: map[metricID]*publishedMetric{},
+		tables:  map[string]*Table{},
 	}
 	if config.Start.IsZero() {
 		s.config.Start = s.born
@@ -102,9 +106,12 @@ func New(config Config) *Server {
 	s.lifetime, s.shutDown = context.WithCancel(context.Background())
 	s.objects = newObjectStore()
 	s.services = map[string]service{
-		Kinesis: kinesisService{s},
-		S3:      newS3Service(s),
-		STS:     stsService{s},
+		Kinesis:    kinesisService{s},
+		S3:         newS3Service(s),
+		STS:        stsService{s},
+		CloudWatch: cloudWatchService{s},
+		DynamoDB:   dynamoService{s},
+		Lambda:     lambdaService{s},
 	}
 	return s
 }
@@ -164,8 +171,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, hr *http.Request) {
 	r.AccessKey, r.region, r.Service = credentialScope(hr.Header.Get("Authorization"))
 	svc, ok := s.services[r.Service]
 	if !ok {
-		writeJSONError(w, jsonType11, &apiError{http.StatusForbidden, "MissingAuthenticationTokenException",
-			"The request is not signed for a service that the sandbox has."})
+		writeJSONError(w, jsonType11, refusal(http.StatusForbidden, "MissingAuthenticationTokenException",
+			"The request is not signed for a service that the sandbox has."))
 		return
 	}
 	answer := svc.describe(r)

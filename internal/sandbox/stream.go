@@ -28,6 +28,7 @@ type Stream struct {
 	shards       []*shard
 	byID         map[string]*shard
 	meters       meters
+	consumers    []*consumer
 }
 
 // CreateStream makes a stream with evenly divided shards and 24 hours of retention.
