@@ -1,0 +1,169 @@
+package checkpoint
+
+import (
+	"errors"
+	"time"
+
+	"github.com/shardscope/shardscope/consumer"
+)
+
+// ErrNoBatches is Reader.Batch's answer for a format that keeps only its newest position.
+var ErrNoBatches = errors.New("this kind of consumer keeps no batches, only its current position; leave --batch out")
+
+// Log is the history of a consumer that works in batches.
+type Log struct {
+	// Entries lists the retained batches, oldest first.
+	Entries []Entry
+	// Last is the newest readable batch, and nil when there is none.
+	Last *Batch
+	// Previous is the batch before Last, with the starts of its spans only.
+	Previous *Batch
+	// Oldest is the oldest retained batch, with the starts of its spans only.
+	Oldest *Batch
+}
+
+// Entry is a batch as a listing shows it. Its times are file times, which copying
+// a checkpoint resets; Batch.Planned survives that.
+type Entry struct {
+	ID          int64     `json:"id"`
+	Written     time.Time `json:"written,omitzero"`
+	Committed   bool      `json:"committed"`
+	CommittedAt time.Time `json:"committed_at,omitzero"`
+}
+
+// LastPlanned is the newest batch that was started.
+func (l *Log) LastPlanned() (Entry, bool) {
+	if len(l.Entries) == 0 {
+		return Entry{}, false
+	}
+	return l.Entries[len(l.Entries)-1], true
+}
+
+// LastCommitted is the newest batch that the sink finished.
+func (l *Log) LastCommitted() (Entry, bool) {
+	for i := len(l.Entries) - 1; i >= 0; i-- {
+		if l.Entries[i].Committed {
+			return l.Entries[i], true
+		}
+	}
+	return Entry{}, false
+}
+
+// Batch is one micro-batch.
+type Batch struct {
+	Entry
+	// Planned is when the batch began.
+	Planned time.Time     `json:"planned"`
+	Sources []BatchSource `json:"sources"`
+	Faults  []Fault       `json:"faults,omitempty"`
+	// Path and Raw are the offsets file.
+	Path string `json:"path"`
+	Raw  string `json:"-"`
+}
+
+// Finished is when the batch was committed. It reports false for a checkpoint whose
+// file times are those of a copy.
+func (b *Batch) Finished() (time.Time, bool) {
+	// The offsets file is written just after planning, by a clock that may be a little off.
+	original := b.Written.Sub(b.Planned).Abs() < time.Minute
+	return b.CommittedAt, b.Committed && original && !b.CommittedAt.IsZero()
+}
+
+// Source finds the batch's part for the source of that name.
+func (b *Batch) Source(name string) (*BatchSource, bool) {
+	for i := range b.Sources {
+		if b.Sources[i].Name == name {
+			return &b.Sources[i], true
+		}
+	}
+	return nil, false
+}
+
+// BatchSource is what one batch did on one stream.
+type BatchSource struct {
+	Origin
+	// InnerID is the connector's own batch number, which names its shard commits.
+	InnerID int64 `json:"inner_batch"`
+	// Idle means that the batch ran for another reason and read nothing here.
+	// Its spans are then those of the earlier batch with the same InnerID.
+	Idle bool `json:"idle"`
+	// MaybeIdle means that the batch before, which would tell, is purged.
+	MaybeIdle bool `json:"-"`
+	// Spans are in shard order.
+	Spans []Span `json:"shards"`
+}
+
+// EndBasis says where a Span's end comes from.
+type EndBasis string
+
+// The sources of a span's end.
+const (
+	// FromCommit is the batch's own shard commit.
+	FromCommit EndBasis = "shard-commit"
+	// FromNextBatch is the start of the following batch, where the shard commit is gone.
+	FromNextBatch EndBasis = "next-batch"
+	// NoEnd means that nothing records the end.
+	NoEnd EndBasis = "none"
+)
+
+// Span is what one batch read of one shard.
+type Span struct {
+	Shard consumer.ShardID `json:"shard"`
+	// Start is zero for a shard commit that the batch did not plan.
+	Start    consumer.Position `json:"start,omitzero"`
+	End      consumer.Position `json:"end,omitzero"`
+	EndBasis EndBasis          `json:"end_from"`
+	// Until is a time by which the batch had ended, for a span with no End.
+	Until time.Time `json:"until,omitzero"`
+	// Path, Raw and Written are the shard commit, where there is one.
+	Path    string    `json:"path,omitempty"`
+	Raw     string    `json:"-"`
+	Written time.Time `json:"written,omitzero"`
+}
+
+// Range is the records of the span. It reports false when there are none.
+func (s Span) Range() (consumer.Range, bool) {
+	r := consumer.Range{Shard: s.Shard, From: s.Start, Until: s.Until}
+	switch s.End.Type {
+	case consumer.AtSequence, consumer.AfterSequence:
+		r.To = s.End
+	case consumer.ShardEnd, "":
+	default:
+		// Only a task that read nothing ends at a position that is not a record's.
+		return r, false
+	}
+	return r, !s.Start.IsZero() && !r.Empty()
+}
+
+// Read is exactly what the batch read of the stream; for a batch that is not
+// committed, what its last attempt read. Where an end is not recorded, the range
+// runs long rather than short, and a note says so.
+func (s *BatchSource) Read() Work {
+	var work Work
+	if s.Idle {
+		return work
+	}
+	var unbounded, inferred, reversed []consumer.ShardID
+	for _, span := range s.Spans {
+		r, ok := span.Range()
+		switch {
+		case r.Reversed():
+			reversed = append(reversed, span.Shard)
+		case !ok:
+		case span.EndBasis == NoEnd:
+			unbounded = append(unbounded, span.Shard)
+		case span.EndBasis == FromNextBatch:
+			inferred = append(inferred, span.Shard)
+		}
+		if ok {
+			work.Ranges = append(work.Ranges, r)
+		}
+	}
+	if s.MaybeIdle && len(work.Ranges) > 0 {
+		work.Notes = append(work.Notes, "The batch before this one is purged, so these records may have been read by an earlier batch.")
+	}
+	work.note(inferred, "The shard commit of %s is gone, so the batch is taken to end where the next one starts.")
+	work.note(unbounded, "Nothing records where the batch ended on %s, so later records may be included.")
+	work.note(reversed, "The shard commit of %s lies before the batch's start, so it was rewritten and no longer shows what the batch read; nothing is read there.")
+	return work
+}

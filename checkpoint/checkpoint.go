@@ -1,0 +1,199 @@
+// Package checkpoint is one model of how far a Kinesis consumer has come, whatever
+// keeps its place. The sub-packages each read one format into it, and package
+// formats picks the right one for a location.
+package checkpoint
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/shardscope/shardscope/consumer"
+)
+
+// Kind names a checkpoint format.
+type Kind string
+
+// The formats. Spark is a Spark checkpoint that does not show which connector wrote it.
+const (
+	SparkKinesis    Kind = "spark-kinesis"
+	SparkAWSKinesis Kind = "spark-aws-kinesis"
+	Spark           Kind = "spark"
+	KCL             Kind = "kcl"
+	Lambda          Kind = "lambda"
+)
+
+// Reader reads one consumer's checkpoint, and never changes it.
+type Reader interface {
+	// Progress reads where the consumer stands now. Damage is part of the answer;
+	// an error means that the checkpoint could not be read at all.
+	Progress(ctx context.Context) (*Progress, error)
+	// Batch reads one batch. Formats without batches return ErrNoBatches.
+	Batch(ctx context.Context, id int64) (*Batch, error)
+}
+
+// Options is what a checkpoint does not record about its consumer.
+type Options struct {
+	// Stream is a name or an ARN. It picks one of several streams, or names the
+	// stream where the checkpoint does not.
+	Stream string
+	// Settings are the job's own options, such as startingPosition.
+	Settings Settings
+	// Offline forbids calls to CloudWatch, from which some positions are estimated.
+	Offline bool
+}
+
+// Progress is a consumer's checkpoint as read at one moment.
+type Progress struct {
+	Kind     Kind
+	Location string
+	// Sources has an entry for each Kinesis stream that the consumer reads.
+	Sources []Source
+	// Log is nil for a format without batches.
+	Log    *Log
+	Faults []Fault
+	// Notes are facts about the checkpoint that are no fault, as plain sentences.
+	Notes []string
+}
+
+// Select applies Options.Stream. It keeps the sources that read that stream, or
+// else points the only stream of the checkpoint at it.
+func Select[S any](sources []S, stream string, origin func(*S) *Origin) ([]S, error) {
+	if stream == "" || len(sources) == 0 {
+		return sources, nil
+	}
+	var names []string
+	var matches []S
+	for i := range sources {
+		name := StreamName(origin(&sources[i]).Stream)
+		if name == StreamName(stream) {
+			matches = append(matches, sources[i])
+		}
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	if matches == nil && len(names) > 1 {
+		return nil, fmt.Errorf("the consumer reads %s, and not %s; name one of those", strings.Join(names, " and "), stream)
+	}
+	if matches == nil {
+		matches = slices.Clone(sources)
+	}
+	for i := range matches {
+		o := origin(&matches[i])
+		switch {
+		case StreamName(o.Stream) != StreamName(stream):
+			o.Recorded, o.Stream = o.Stream, stream
+		case StreamName(stream) != stream:
+			o.Stream = stream
+		}
+	}
+	return matches, nil
+}
+
+// StreamName is the name in a stream's ARN. A name is returned as it is.
+func StreamName(nameOrARN string) string {
+	_, rest, isARN := strings.Cut(nameOrARN, ":stream/")
+	if !isARN {
+		return nameOrARN
+	}
+	name, _, _ := strings.Cut(rest, "/")
+	return name
+}
+
+// Origin says which stream a part of a checkpoint is about.
+type Origin struct {
+	// Name is the source's id inside the checkpoint, such as Spark's source index.
+	Name string `json:"name"`
+	Kind Kind   `json:"kind"`
+	// Stream is a name or an ARN. It is empty when the checkpoint does not tell
+	// (a single-stream lease table) and Options.Stream is not set.
+	Stream string `json:"stream"`
+	// Recorded is the checkpoint's own stream, where Options.Stream named another.
+	Recorded string `json:"recorded_stream,omitempty"`
+}
+
+// Lease is who holds a shard in a KCL application.
+type Lease struct {
+	// Owner stays set after its worker has died.
+	Owner string `json:"owner,omitempty"`
+	// Counter rises with each renewal, take and checkpoint.
+	Counter int64 `json:"counter"`
+	// Switches counts changes of owner since the last checkpoint.
+	Switches int64 `json:"owner_switches"`
+}
+
+// Mapping is a Lambda event source mapping.
+type Mapping struct {
+	UUID        string    `json:"uuid"`
+	Function    string    `json:"function"`
+	State       string    `json:"state"`
+	StateReason string    `json:"state_reason,omitempty"`
+	Modified    time.Time `json:"modified,omitzero"`
+	LastResult  string    `json:"last_result,omitempty"`
+	// MaxRetries and MaxRecordAgeSeconds are -1 for no limit.
+	MaxRetries          int    `json:"max_retries"`
+	MaxRecordAgeSeconds int    `json:"max_record_age_seconds"`
+	Bisect              bool   `json:"bisect_on_error"`
+	ReportsItems        bool   `json:"reports_item_failures"`
+	OnFailure           string `json:"on_failure,omitempty"`
+	BatchSize           int    `json:"batch_size"`
+	Parallelism         int    `json:"parallelization_factor"`
+	// AgeMillis is the function's newest IteratorAge, measured at AgeAt. Without
+	// AgeAt it is unknown, and AgeUnknown says why.
+	AgeMillis  int64     `json:"iterator_age_ms"`
+	AgeAt      time.Time `json:"iterator_age_at,omitzero"`
+	AgeUnknown string    `json:"iterator_age_unknown,omitempty"`
+}
+
+// FaultKind sorts what can be wrong inside a checkpoint.
+type FaultKind string
+
+// The kinds of fault.
+const (
+	// BrokenLog is damage to Spark's own log that stops a restart.
+	BrokenLog FaultKind = "broken-log"
+	// MissingCommit is one shard of a committed batch with no end position.
+	MissingCommit FaultKind = "missing-commit"
+	// BrokenCommit is a shard commit, or a whole batch of them, that stops a restart.
+	BrokenCommit FaultKind = "broken-commit"
+	// NoCommits means that no shard commit of any batch was found, so they are lost or kept elsewhere.
+	NoCommits FaultKind = "no-commits"
+	// LeftoverCommits are shard commits of a batch that has not been planned yet.
+	LeftoverCommits FaultKind = "leftover-commits"
+	// AbandonedWrite is the temporary file of a writer that lost a race or died.
+	AbandonedWrite FaultKind = "abandoned-write"
+	// MixedFormats means that both Spark connectors have written to the checkpoint.
+	MixedFormats FaultKind = "mixed-formats"
+	// BrokenLease is a row of a lease table that KCL cannot resume from.
+	BrokenLease FaultKind = "broken-lease"
+)
+
+// Fault is one thing that is wrong inside a checkpoint.
+type Fault struct {
+	Kind FaultKind `json:"kind"`
+	// Path names the file or item, relative to the checkpoint where it lies inside it.
+	Path string `json:"path"`
+	// Problem completes a sentence that begins with the path: "is empty".
+	Problem string `json:"problem"`
+	// Source and Shard are set where the fault belongs to one.
+	Source string           `json:"source,omitempty"`
+	Shard  consumer.ShardID `json:"shard,omitempty"`
+}
+
+// String is the fault as a sentence without its full stop.
+func (f Fault) String() string { return f.Path + " " + f.Problem }
+
+// SeveralError is the answer for a folder that holds more than one checkpoint.
+type SeveralError struct {
+	Location string
+	// Found is sorted. Partial means that some folders were not searched.
+	Found   []string
+	Partial bool
+}
+
+func (e *SeveralError) Error() string {
+	return fmt.Sprintf("%s is a folder of checkpoints (%d found); name one of them, such as %s", e.Location, len(e.Found), e.Found[0])
+}

@@ -1,0 +1,52 @@
+// Package formats opens a consumer's checkpoint, whatever its format.
+package formats
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/shardscope/shardscope/checkpoint"
+	"github.com/shardscope/shardscope/checkpoint/kcl"
+	"github.com/shardscope/shardscope/checkpoint/lambda"
+	"github.com/shardscope/shardscope/checkpoint/spark"
+)
+
+type opener func(config aws.Config, name string, options checkpoint.Options) (checkpoint.Reader, error)
+
+// schemes has a line for each format that is not kept in files.
+var schemes = map[string]opener{
+	kcl.Scheme:    reader(kcl.Open),
+	lambda.Scheme: reader(lambda.Open),
+}
+
+// Open opens kcl://TABLE, lambda://FUNCTION, or a Spark checkpoint in a folder or on
+// S3. For a folder of several checkpoints, the error is a *checkpoint.SeveralError.
+func Open(ctx context.Context, config aws.Config, location string, options checkpoint.Options) (checkpoint.Reader, error) {
+	location = strings.TrimSpace(location)
+	if location == "" {
+		return nil, errors.New("name a consumer: a checkpoint folder, s3://BUCKET/PREFIX, kcl://TABLE or lambda://FUNCTION")
+	}
+	if scheme, name, ok := strings.Cut(location, "://"); ok {
+		if open, ok := schemes[strings.ToLower(scheme)+"://"]; ok {
+			return open(config, strings.TrimRight(name, "/"), options)
+		}
+	}
+	r, err := spark.Open(ctx, config, location, options)
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+func reader[R checkpoint.Reader](open func(aws.Config, string, checkpoint.Options) (R, error)) opener {
+	return func(config aws.Config, name string, options checkpoint.Options) (checkpoint.Reader, error) {
+		r, err := open(config, name, options)
+		if err != nil {
+			return nil, err
+		}
+		return r, nil
+	}
+}

@@ -1,0 +1,93 @@
+package kcl
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+
+	"github.com/shardscope/shardscope/checkpoint"
+	"github.com/shardscope/shardscope/consumer"
+)
+
+// item is one row of the table.
+type item map[string]types.AttributeValue
+
+func (i item) text(name string) string {
+	if value, ok := i[name].(*types.AttributeValueMemberS); ok {
+		return value.Value
+	}
+	return ""
+}
+
+// number is 0 when the attribute is absent, as it is for KCL.
+func (i item) number(name string) int64 {
+	value, ok := i[name].(*types.AttributeValueMemberN)
+	if !ok {
+		return 0
+	}
+	number, _ := strconv.ParseInt(value.Value, 10, 64)
+	return number
+}
+
+// newSource takes a multi-stream lease's account:stream:creationEpoch, or "" for a single stream.
+func newSource(identifier string) *checkpoint.Source {
+	source := &checkpoint.Source{
+		Origin:       checkpoint.Origin{Name: identifier, Kind: checkpoint.KCL, Stream: identifier},
+		NewShards:    checkpoint.Start{Position: consumer.Position{Type: consumer.TrimHorizon}, Evidence: "KCL starts a child shard at its oldest record"},
+		ParentsFirst: true,
+	}
+	if parts := strings.Split(identifier, ":"); len(parts) == 3 {
+		source.Stream = parts[1]
+		// Applications are free to make the epoch up, and many pass 1.
+		const plausible = 1_300_000_000
+		if epoch, err := strconv.ParseInt(parts[2], 10, 64); err == nil && epoch > plausible && epoch < 10*plausible {
+			source.StreamCreated = time.Unix(epoch, 0).UTC()
+		}
+	}
+	return source
+}
+
+func (i item) mark(settings checkpoint.Settings) (checkpoint.Mark, *checkpoint.Fault) {
+	mark := checkpoint.Mark{
+		Shard:  consumer.ShardID(cmp.Or(i.text("shardId"), i.text("leaseKey"))),
+		Resume: consumer.Position{Type: consumer.TrimHorizon},
+		Basis:  checkpoint.Stored,
+		Lease: &checkpoint.Lease{
+			Owner:    i.text("leaseOwner"),
+			Counter:  i.number("leaseCounter"),
+			Switches: i.number("ownerSwitchesSinceCheckpoint"),
+		},
+	}
+	stored := i.text("checkpoint")
+	switch sentinel := consumer.PositionType(stored); sentinel {
+	case consumer.TrimHorizon, consumer.ShardEnd:
+		mark.Resume.Type = sentinel
+	case consumer.Latest:
+		mark.Basis, mark.Sentinel = checkpoint.Floating, sentinel
+	case consumer.AtTimestamp:
+		// The time is in the application's settings, not in the table.
+		mark.Basis, mark.Sentinel = checkpoint.Floating, sentinel
+		if at, err := consumer.ParseTime(settings.Get("initialPositionTimestamp"), time.Now()); err == nil {
+			mark.Resume, mark.Basis, mark.Sentinel = consumer.AtTime(at), checkpoint.Stored, ""
+		}
+	default:
+		sequence, err := consumer.ParseSequence(stored)
+		if err != nil {
+			mark.Basis = checkpoint.Unreadable
+			return mark, &checkpoint.Fault{
+				Kind: checkpoint.BrokenLease, Path: "lease " + i.text("leaseKey"), Source: i.text("streamName"), Shard: mark.Shard,
+				Problem: fmt.Sprintf("has the checkpoint %.60q, which is neither a sequence number nor a sentinel", stored),
+			}
+		}
+		// Index 0 is both a plain record and the first part of an aggregate, so it is always kept.
+		mark.Resume = consumer.At(sequence)
+		if sub := i.number("checkpointSubSequenceNumber"); sub >= 0 {
+			mark.Resume = consumer.After(sequence).WithSub(int(sub))
+		}
+	}
+	return mark, nil
+}

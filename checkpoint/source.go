@@ -1,0 +1,214 @@
+package checkpoint
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/shardscope/shardscope/consumer"
+)
+
+// Source is a consumer's progress through one stream.
+type Source struct {
+	Origin
+	// Marks has an entry for each shard that the checkpoint names, in shard order.
+	Marks []Mark
+	// NewShards is where the consumer starts a shard that it has no position for.
+	NewShards Start
+	// ParentsFirst is set for consumers that finish a shard before they start its children.
+	ParentsFirst bool
+	// StreamCreated is set where the checkpoint records which stream of that name it read.
+	StreamCreated time.Time
+	// Estimate stands for every shard of a consumer that shows no positions.
+	Estimate consumer.Position
+	// Mapping is set for Lambda.
+	Mapping *Mapping
+}
+
+// Start is a job's startingPosition, and how it is known.
+type Start struct {
+	// Position is zero when it is not known.
+	Position consumer.Position
+	// Shards overrides Position for the shards that it names.
+	Shards map[consumer.ShardID]consumer.Position
+	// Evidence says how it is known, as a clause: "batch 0 started at TRIM_HORIZON".
+	Evidence string
+}
+
+// For is where the shard starts.
+func (s Start) For(shard consumer.ShardID) consumer.Position {
+	if position, ok := s.Shards[shard]; ok {
+		return position
+	}
+	return s.Position
+}
+
+// Basis says what a Mark's position rests on.
+type Basis string
+
+// The bases. All but Stored and Unseen mean that the position errs towards a repeat.
+const (
+	// Stored is the position that the consumer itself resumes from.
+	Stored Basis = "stored"
+	// BatchStart stands in for a shard commit that is missing or damaged.
+	BatchStart Basis = "batch-start"
+	// Floating stands in for a stored position that names no fixed place, such as LATEST.
+	Floating Basis = "floating"
+	// Dropped is the last position of a shard that the consumer gave up before its end.
+	Dropped Basis = "dropped"
+	// Unseen is the start of a shard that the checkpoint does not name.
+	Unseen Basis = "unseen"
+	// Estimated comes from metrics, for a consumer that shows no positions.
+	Estimated Basis = "estimated"
+	// Unreadable stands in for a stored position that makes no sense.
+	Unreadable Basis = "unreadable"
+)
+
+// Mark is a consumer's place in one shard.
+type Mark struct {
+	Shard consumer.ShardID
+	// Resume comes before every record that the consumer has not processed.
+	Resume consumer.Position
+	Basis  Basis
+	// Sentinel is what the checkpoint holds for a Floating mark.
+	Sentinel consumer.PositionType
+	// CaughtUp is when the consumer last looked after Resume and found nothing.
+	CaughtUp time.Time
+	// Lease is set for KCL.
+	Lease *Lease
+}
+
+// Finished reports whether the consumer has read the shard to its end.
+func (m Mark) Finished() bool { return m.Resume.Type == consumer.ShardEnd }
+
+// Range is what the consumer has not processed of the shard.
+func (m Mark) Range() consumer.Range {
+	return consumer.Range{Shard: m.Shard, From: m.Resume, CaughtUp: m.CaughtUp}
+}
+
+// Resolve gives a mark to every shard: first those of the lineage, parents before
+// children, then those that the checkpoint names and the stream no longer lists.
+func (s *Source) Resolve(lineage *consumer.Lineage) []Mark {
+	known := make(map[consumer.ShardID]Mark, len(s.Marks))
+	for _, mark := range s.Marks {
+		known[mark.Shard] = mark
+	}
+	passed := s.passed(lineage, known)
+	marks := make([]Mark, 0, len(lineage.Shards()))
+	for _, shard := range lineage.Shards() {
+		mark, ok := known[shard.ID]
+		switch {
+		case ok:
+		case !s.Estimate.IsZero():
+			mark = Mark{Shard: shard.ID, Resume: s.Estimate, Basis: Estimated}
+		case passed[shard.ID]:
+			mark = Mark{Shard: shard.ID, Resume: consumer.Position{Type: consumer.ShardEnd}, Basis: Stored}
+		default:
+			mark = Mark{Shard: shard.ID, Resume: consumer.Position{Type: consumer.TrimHorizon}, Basis: Unseen}
+		}
+		marks = append(marks, mark)
+	}
+	for _, mark := range s.Marks {
+		if _, listed := lineage.Shard(mark.Shard); !listed {
+			marks = append(marks, mark)
+		}
+	}
+	return marks
+}
+
+// passed finds the shards that the consumer has left behind. Every format forgets a
+// finished shard, and what shows it is a position further down the lineage.
+func (s *Source) passed(lineage *consumer.Lineage, known map[consumer.ShardID]Mark) map[consumer.ShardID]bool {
+	passed := map[consumer.ShardID]bool{}
+	for _, shard := range slices.Backward(lineage.Shards()) {
+		if _, ok := known[shard.ID]; ok || passed[shard.ID] {
+			for _, parent := range shard.Parents {
+				passed[parent] = true
+			}
+		}
+	}
+	if !s.ParentsFirst {
+		return passed
+	}
+	// Such a consumer cannot have finished a shard that still waits for its parent.
+	waiting := map[consumer.ShardID]bool{}
+	for _, shard := range lineage.Shards() {
+		if mark, ok := known[shard.ID]; ok {
+			waiting[shard.ID] = !mark.Finished()
+		} else if slices.ContainsFunc(shard.Parents, func(id consumer.ShardID) bool { return waiting[id] }) {
+			waiting[shard.ID], passed[shard.ID] = true, false
+		}
+	}
+	return passed
+}
+
+// Work is a set of records of one stream, as ranges with parents before children.
+type Work struct {
+	Ranges []consumer.Range
+	// Notes are plain sentences on where the ranges rest on less than the checkpoint should hold.
+	Notes []string
+}
+
+// Unprocessed is everything that the consumer has not processed, including what its
+// restart would skip. An unfinished shard that the stream no longer lists keeps its
+// range, so that reading it reports the loss.
+func (s *Source) Unprocessed(lineage *consumer.Lineage) Work {
+	var work Work
+	var vanished []consumer.ShardID
+	byBasis := map[Basis][]consumer.ShardID{}
+	for _, mark := range s.Resolve(lineage) {
+		if mark.Finished() {
+			continue
+		}
+		work.Ranges = append(work.Ranges, mark.Range())
+		byBasis[mark.Basis] = append(byBasis[mark.Basis], mark.Shard)
+		if _, listed := lineage.Shard(mark.Shard); !listed {
+			vanished = append(vanished, mark.Shard)
+		}
+	}
+	if s.Recorded != "" {
+		work.Notes = append(work.Notes, fmt.Sprintf("The checkpoint was written for stream %s, not %s.", s.Recorded, s.Stream))
+	}
+	for _, basis := range []Basis{BatchStart, Floating, Dropped, Unseen, Estimated, Unreadable} {
+		work.note(byBasis[basis], basisNotes[basis])
+	}
+	work.note(vanished, "The checkpoint has not finished %s, which the stream no longer lists; any unread records there are gone.")
+	return work
+}
+
+var basisNotes = map[Basis]string{
+	BatchStart: "The last batch has no usable shard commit for %s, so reading starts where that batch started and may repeat its records.",
+	Floating:   "The checkpoint holds no fixed place for %s, so reading starts early and may repeat records.",
+	Dropped:    "The consumer dropped %s before the end, so reading starts where it last was.",
+	Unseen:     "The checkpoint has no position for %s, so reading starts at the oldest record.",
+	Estimated:  "The consumer shows no position for %s, so the start is an early estimate and records will repeat.",
+	Unreadable: "The stored position of %s is unreadable, so reading starts at the oldest record and may repeat records.",
+}
+
+func (w *Work) note(shards []consumer.ShardID, format string) {
+	if len(shards) > 0 {
+		w.Notes = append(w.Notes, fmt.Sprintf(format, NameShards(shards)))
+	}
+}
+
+// NameShards words a list of shards for a sentence: "shard 3", "shards 1, 2 and 7",
+// "shards 0, 1, 2, 3, 4, 5 and 494 more".
+func NameShards(shards []consumer.ShardID) string {
+	const shown = 6
+	var names []string
+	for _, shard := range shards[:min(len(shards), shown)] {
+		names = append(names, shard.Short())
+	}
+	if len(shards) > shown {
+		names = append(names, fmt.Sprintf("%d more", len(shards)-shown))
+	}
+	switch last := len(names) - 1; last {
+	case -1:
+		return "no shard"
+	case 0:
+		return "shard " + names[0]
+	default:
+		return "shards " + strings.Join(names[:last], ", ") + " and " + names[last]
+	}
+}

@@ -1,0 +1,177 @@
+package spark
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/shardscope/shardscope/checkpoint"
+	"github.com/shardscope/shardscope/consumer"
+	"github.com/shardscope/shardscope/internal/storage"
+)
+
+// commitStore is where one source's tasks record their end positions.
+type commitStore interface {
+	// batch fetches the commits of one of the connector's own batches.
+	batch(ctx context.Context, inner int64) ([]storedCommit, error)
+	// holds reports whether a batch has any commit, and used whether any batch has.
+	holds(ctx context.Context, inner int64) (bool, error)
+	used(ctx context.Context) (bool, error)
+	// path names a batch, or with a shard one commit, for people.
+	path(inner int64, name string) string
+}
+
+// storedCommit is a file or an item, not yet parsed.
+type storedCommit struct {
+	name    string
+	raw     string
+	written time.Time
+}
+
+// decode's error completes a sentence that begins with the path.
+func (c storedCommit) decode() (consumer.Position, error) {
+	if strings.TrimSpace(c.raw) == "" {
+		return consumer.Position{}, errors.New("is empty")
+	}
+	var stored storedPosition
+	if json.Unmarshal([]byte(c.raw), &stored) != nil {
+		return consumer.Position{}, errors.New("is not a shard commit's JSON")
+	}
+	if string(stored.Shard) != c.name {
+		return consumer.Position{}, fmt.Errorf("holds a commit for %.40q, and can override that shard's own", stored.Shard)
+	}
+	position, err := stored.decode()
+	if err != nil {
+		return consumer.Position{}, fmt.Errorf("is damaged: %w", err)
+	}
+	return position, nil
+}
+
+// commitFiles is the HDFS committer of both connectors.
+type commitFiles struct {
+	store storage.Store
+	dir   string
+	// shown is dir as people should see it.
+	shown string
+}
+
+// parallelReads keeps far below S3's limit for one prefix, and below a process's open files.
+const parallelReads = 64
+
+func (c commitFiles) names(ctx context.Context, inner int64) ([]storage.Entry, error) {
+	files, err := c.store.List(ctx, path.Join(c.dir, strconv.FormatInt(inner, 10)))
+	return slices.DeleteFunc(files, func(f storage.Entry) bool {
+		return f.Dir || strings.HasPrefix(f.Name, ".") && strings.HasSuffix(f.Name, ".crc")
+	}), err
+}
+
+func (c commitFiles) batch(ctx context.Context, inner int64) ([]storedCommit, error) {
+	files, err := c.names(ctx, inner)
+	if err != nil {
+		return nil, err
+	}
+	commits := make([]storedCommit, len(files))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelReads)
+	for i, f := range files {
+		group.Go(func() error {
+			raw, err := readText(ctx, c.store, path.Join(c.dir, strconv.FormatInt(inner, 10), f.Name))
+			if errors.Is(err, fs.ErrNotExist) {
+				return nil
+			}
+			commits[i] = storedCommit{name: f.Name, raw: raw, written: f.Modified}
+			return err
+		})
+	}
+	err = group.Wait()
+	return slices.DeleteFunc(commits, func(c storedCommit) bool { return c.name == "" }), err
+}
+
+func (c commitFiles) holds(ctx context.Context, inner int64) (bool, error) {
+	files, err := c.names(ctx, inner)
+	return len(files) > 0, err
+}
+
+func (c commitFiles) used(ctx context.Context) (bool, error) {
+	batches, err := c.store.List(ctx, c.dir)
+	return len(batches) > 0, err
+}
+
+func (c commitFiles) path(inner int64, name string) string {
+	return fmt.Sprintf("%s/%d/%s", c.shown, inner, name)
+}
+
+// commitsOf finds a source's commits: in the checkpoint, or where the job's options moved them.
+func (r *Reader) commitsOf(origin checkpoint.Origin) (commitStore, error) {
+	settings := r.options.Settings
+	dir, option := "shard-commit", "kinesis.executor.metadata.path"
+	if origin.Kind == checkpoint.SparkAWSKinesis {
+		dir, option = "shard-source", "kinesis.metadataPath"
+		committer := settings.Get("kinesis.metadataCommitterType")
+		if strings.EqualFold(committer, "dynamodb") || committer == "" && settings.Get(tableOption) != "" {
+			return r.commitTable(origin.Stream), nil
+		}
+	}
+	moved := settings.Get(option)
+	if moved == "" {
+		dir = path.Join("sources", origin.Name, dir)
+		return commitFiles{store: r.store, dir: dir, shown: dir}, nil
+	}
+	root, err := storage.Parse(moved)
+	if err != nil {
+		return nil, fmt.Errorf("option %s: %w", option, err)
+	}
+	if root.Base() == dir {
+		root = root.Parent()
+	}
+	return commitFiles{store: storage.Open(r.config, root), dir: dir, shown: root.Join(dir).String()}, nil
+}
+
+// fillEnds gives each span its commit, and returns the commits that the connector cannot parse.
+// Commits are settled once their batch is committed.
+func fillEnds(source *checkpoint.BatchSource, store commitStore, commits []storedCommit, settled bool) []checkpoint.Fault {
+	spans := make(map[consumer.ShardID]*checkpoint.Span, len(source.Spans))
+	for i := range source.Spans {
+		span := &source.Spans[i]
+		spans[span.Shard] = span
+		if span.Start.Type == consumer.ShardEnd {
+			// A finished shard gets no task, and so no commit.
+			span.End, span.EndBasis = span.Start, checkpoint.FromCommit
+		}
+	}
+	var faults []checkpoint.Fault
+	var added []checkpoint.Span
+	for _, commit := range commits {
+		shard, where := consumer.ShardID(commit.name), store.path(source.InnerID, commit.name)
+		end, err := commit.decode()
+		span, planned := spans[shard]
+		if planned {
+			span.Path, span.Raw, span.Written = where, commit.raw, commit.written
+		}
+		switch {
+		case err != nil:
+			fault := checkpoint.Fault{Kind: checkpoint.BrokenCommit, Path: where, Problem: err.Error(), Source: source.Name}
+			if planned {
+				fault.Shard = shard
+			}
+			faults = append(faults, fault)
+		case planned:
+			span.End, span.EndBasis = end, checkpoint.FromCommit
+		case source.Kind == checkpoint.SparkKinesis && settled:
+			// This connector resumes from every file, whether or not the batch named its shard.
+			added = append(added, checkpoint.Span{Shard: shard, End: end, EndBasis: checkpoint.FromCommit, Path: where, Raw: commit.raw})
+		}
+	}
+	source.Spans = append(source.Spans, added...)
+	slices.SortFunc(source.Spans, func(a, b checkpoint.Span) int { return strings.Compare(string(a.Shard), string(b.Shard)) })
+	return faults
+}

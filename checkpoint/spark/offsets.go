@@ -1,0 +1,119 @@
+package spark
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/shardscope/shardscope/checkpoint"
+)
+
+// offsetsFile is offsets/N.
+type offsetsFile struct {
+	entry   checkpoint.Entry
+	raw     string
+	planned time.Time
+	lines   []offsetLine
+	// others counts the sources that are not Kinesis, and waiting those with no offset yet.
+	others, waiting int
+}
+
+func offsetsPath(id int64) string { return "offsets/" + strconv.FormatInt(id, 10) }
+
+// parseOffsets reads a v1 or v2 file. Its error completes a sentence that begins with the path.
+func parseOffsets(entry checkpoint.Entry, content string) (*offsetsFile, error) {
+	if strings.TrimSpace(content) == "" {
+		return nil, errors.New("is empty")
+	}
+	rows := strings.Split(strings.TrimRight(content, "\n"), "\n")
+	version := strings.TrimSpace(rows[0])
+	if version != "v1" && version != "v2" {
+		return nil, fmt.Errorf("starts with %.20q, not with a log version that is known here (v1 or v2)", version)
+	}
+	if len(rows) < 3 {
+		return nil, errors.New("is cut short before its offsets")
+	}
+	file := &offsetsFile{entry: entry, raw: content, planned: entry.Written}
+	var header struct {
+		Millis int64 `json:"batchTimestampMs"`
+	}
+	if strings.TrimSpace(rows[1]) != "" && json.Unmarshal([]byte(rows[1]), &header) != nil {
+		return nil, errors.New("is damaged on line 2, which is not the batch's JSON header")
+	}
+	if header.Millis > 0 && header.Millis <= maxEpochMillis {
+		file.planned = time.UnixMilli(header.Millis).UTC()
+	}
+	for i, row := range rows[2:] {
+		name, named := strconv.Itoa(i), true
+		if version == "v2" {
+			name, row, named = strings.Cut(row, ":")
+		}
+		if !named || !safeName(name) {
+			return nil, fmt.Errorf("is damaged on line %d, which does not start with a source's name", i+3)
+		}
+		if err := file.add(name, strings.TrimSpace(row)); err != nil {
+			return nil, fmt.Errorf("is damaged on line %d: %w", i+3, err)
+		}
+	}
+	slices.SortStableFunc(file.lines, func(a, b offsetLine) int {
+		return cmp.Or(cmp.Compare(len(a.origin.Name), len(b.origin.Name)), cmp.Compare(a.origin.Name, b.origin.Name))
+	})
+	return file, nil
+}
+
+// safeName keeps a source's name, which becomes part of a path, inside the checkpoint.
+func safeName(name string) bool {
+	return name != "" && name != "." && name != ".." && !strings.ContainsAny(name, `/\{"`)
+}
+
+func (f *offsetsFile) add(name, row string) error {
+	line, err := parseLine(row)
+	switch {
+	case row == "":
+		return errors.New("it is blank, and Spark counts it as one more source")
+	case row == "-":
+		f.waiting++
+	case errors.Is(err, errOtherSource):
+		f.others++
+	case err != nil:
+		return err
+	default:
+		line.origin.Name = name
+		f.lines = append(f.lines, line)
+	}
+	return nil
+}
+
+// line finds a source's line. A nil file has none.
+func (f *offsetsFile) line(name string) (offsetLine, bool) {
+	if f != nil {
+		for _, line := range f.lines {
+			if line.origin.Name == name {
+				return line, true
+			}
+		}
+	}
+	return offsetLine{}, false
+}
+
+// batch is the file as a batch whose ends are not known yet.
+func (f *offsetsFile) batch() *checkpoint.Batch {
+	if f == nil {
+		return nil
+	}
+	batch := &checkpoint.Batch{Entry: f.entry, Planned: f.planned, Path: offsetsPath(f.entry.ID), Raw: f.raw}
+	for _, line := range f.lines {
+		source := checkpoint.BatchSource{Origin: line.origin, InnerID: line.inner}
+		for _, shard := range slices.Sorted(maps.Keys(line.starts)) {
+			source.Spans = append(source.Spans, checkpoint.Span{Shard: shard, Start: line.starts[shard], EndBasis: checkpoint.NoEnd})
+		}
+		batch.Sources = append(batch.Sources, source)
+	}
+	return batch
+}
