@@ -94,9 +94,9 @@ func (c client) read(iterator *string, limit int32) *kinesis.GetRecordsOutput {
 	return ok(c.tryRead(iterator, limit))(c.t)
 }
 
-// payloads reads one page and returns its records' data.
-func (c client) payloads(shard string, at types.StartingPosition) []string {
-	return payloadsOf(c.read(c.open(shard, at), 10_000).Records)
+// payloads reads one page of the first shard and returns its records' data.
+func (c client) payloads(at types.StartingPosition) []string {
+	return payloadsOf(c.read(c.open(shard0, at), 10_000).Records)
 }
 
 func payloadsOf(records []types.Record) []string {

@@ -41,7 +41,7 @@ func pastHour(t *testing.T, server *sandbox.Server, q types.MetricDataQuery) map
 
 func TestKinesisMetricsFollowTheTraffic(t *testing.T) {
 	inBubble(t, sandbox.Config{Quotas: true}, func(t *testing.T, server *sandbox.Server, c client) {
-		ago := func(minutes time.Duration) time.Time { return server.Now().Add(-minutes * time.Minute) }
+		ago := func(minutes int) time.Time { return server.Now().Add(-time.Duration(minutes) * time.Minute) }
 		stream := server.CreateStreamAt(ago(120), "orders", 2)
 		stream.Fill(sandbox.Backlog{Records: 6, From: ago(10), To: ago(8), Key: "k", Payloads: [][]byte{make([]byte, 9), make([]byte, 99)}})
 		stream.PutTo(shard1, ago(3), "key", []byte("data"))

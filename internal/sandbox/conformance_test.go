@@ -58,11 +58,11 @@ func TestConformPositions(t *testing.T) {
 		b := *c.put("k", "b").SequenceNumber
 		c.put("k", "c")
 
-		assert.Equal(t, []string{"a", "b", "c"}, c.payloads(shard0, oldest))
-		assert.Equal(t, []string{"b", "c"}, c.payloads(shard0, atSequence(b)))
-		assert.Equal(t, []string{"c"}, c.payloads(shard0, afterSequence(b)))
-		assert.Len(t, c.payloads(shard0, atSequence(*c.shards()[0].SequenceNumberRange.StartingSequenceNumber)), 3)
-		assert.Len(t, c.payloads(shard0, atTime(time.Now().Add(-time.Hour))), 3)
+		assert.Equal(t, []string{"a", "b", "c"}, c.payloads(oldest))
+		assert.Equal(t, []string{"b", "c"}, c.payloads(atSequence(b)))
+		assert.Equal(t, []string{"c"}, c.payloads(afterSequence(b)))
+		assert.Len(t, c.payloads(atSequence(*c.shards()[0].SequenceNumberRange.StartingSequenceNumber)), 3)
+		assert.Len(t, c.payloads(atTime(time.Now().Add(-time.Hour))), 3)
 
 		start := c.open(shard0, oldest)
 		assert.Equal(t, []string{"c"}, payloadsOf(c.read(c.read(start, 2).NextShardIterator, 2).Records))

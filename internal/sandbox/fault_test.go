@@ -80,7 +80,7 @@ func TestChosenEntriesOfAPutFail(t *testing.T) {
 		})
 		out := c.putMany(3)
 		assert.Equal(t, []string{throttled, "InternalFailure"}, []string{*out.Records[0].ErrorCode, *out.Records[1].ErrorCode})
-		assert.Equal(t, []string{"2"}, c.payloads(shard0, oldest))
+		assert.Equal(t, []string{"2"}, c.payloads(oldest))
 	})
 }
 

@@ -61,7 +61,7 @@ func TestEveryPagingGivesTheRecordsFromATime(t *testing.T) {
 		var want, got []string
 		for _, r := range stream.Records(shard0) {
 			if want != nil || !r.Arrival.Before(from) {
-				want = append(want, fmt.Sprint(r.Sequence, r.Arrival, r.Data))
+				want = append(want, fmt.Sprint(r.Sequence, r.Arrival, string(r.Data)))
 			}
 		}
 		c := newClient(t, server.AWSConfig(), "orders")
@@ -69,7 +69,7 @@ func TestEveryPagingGivesTheRecordsFromATime(t *testing.T) {
 			page := c.read(iterator, limit)
 			iterator, lag = page.NextShardIterator, *page.MillisBehindLatest
 			for _, r := range page.Records {
-				got = append(got, fmt.Sprint(*r.SequenceNumber, r.ApproximateArrivalTimestamp.Round(time.Millisecond), r.Data))
+				got = append(got, fmt.Sprint(*r.SequenceNumber, r.ApproximateArrivalTimestamp.Round(time.Millisecond), string(r.Data)))
 			}
 		}
 		assert.Equal(rt, want, got)
@@ -85,13 +85,13 @@ func TestRetentionTrimsInSilence(t *testing.T) {
 		stream.Split(shard0)
 
 		server.Advance(23 * time.Hour)
-		assert.Equal(t, []string{"old", "new"}, c.payloads(shard0, atSequence(first.Sequence)))
+		assert.Equal(t, []string{"old", "new"}, c.payloads(atSequence(first.Sequence)))
 		server.Advance(time.Millisecond)
-		assert.Equal(t, []string{"new"}, c.payloads(shard0, atSequence(first.Sequence)))
+		assert.Equal(t, []string{"new"}, c.payloads(atSequence(first.Sequence)))
 
 		ok(c.IncreaseStreamRetentionPeriod(t.Context(),
 			&kinesis.IncreaseStreamRetentionPeriodInput{StreamName: c.stream, RetentionPeriodHours: aws.Int32(25)}))(t)
-		assert.Equal(t, []string{"new"}, c.payloads(shard0, oldest), "what is trimmed stays trimmed")
+		assert.Equal(t, []string{"new"}, c.payloads(oldest), "what is trimmed stays trimmed")
 
 		server.Advance(2 * time.Hour)
 		assert.Len(t, c.shards(), 2)
