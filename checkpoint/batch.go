@@ -1,7 +1,9 @@
 package checkpoint
 
 import (
+	"cmp"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/shardscope/shardscope/consumer"
@@ -91,6 +93,15 @@ type BatchSource struct {
 	MaybeIdle bool `json:"-"`
 	// Spans are in shard order.
 	Spans []Span `json:"shards"`
+}
+
+// Span finds the source's span of a shard.
+func (s *BatchSource) Span(shard consumer.ShardID) (Span, bool) {
+	i, ok := slices.BinarySearchFunc(s.Spans, shard, func(span Span, shard consumer.ShardID) int { return cmp.Compare(span.Shard, shard) })
+	if !ok {
+		return Span{}, false
+	}
+	return s.Spans[i], true
 }
 
 // EndBasis says where a Span's end comes from.

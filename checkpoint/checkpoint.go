@@ -143,8 +143,10 @@ type Mapping struct {
 	Parallelism         int    `json:"parallelization_factor"`
 	// AgeMillis is the function's newest IteratorAge, measured at AgeAt. Without
 	// AgeAt it is unknown, and AgeUnknown says why.
-	AgeMillis  int64     `json:"iterator_age_ms"`
-	AgeAt      time.Time `json:"iterator_age_at,omitzero"`
+	AgeMillis int64     `json:"iterator_age_ms"`
+	AgeAt     time.Time `json:"iterator_age_at,omitzero"`
+	// LastRun is the start of the last minute in which the function ran.
+	LastRun    time.Time `json:"last_run,omitzero"`
 	AgeUnknown string    `json:"iterator_age_unknown,omitempty"`
 }
 
@@ -178,6 +180,8 @@ type Fault struct {
 	Path string `json:"path"`
 	// Problem completes a sentence that begins with the path: "is empty".
 	Problem string `json:"problem"`
+	// Batch is set for an AbandonedWrite.
+	Batch int64 `json:"-"`
 	// Source and Shard are set where the fault belongs to one.
 	Source string           `json:"source,omitempty"`
 	Shard  consumer.ShardID `json:"shard,omitempty"`

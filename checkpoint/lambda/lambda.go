@@ -135,5 +135,5 @@ func (r *Reader) readAge(ctx context.Context, mapping *checkpoint.Mapping) {
 		return
 	}
 	oldest, _ := series[0].Between(last.Time.Add(-settle), last.Time.Add(time.Minute)).Max()
-	mapping.AgeMillis, mapping.AgeAt = int64(oldest.Value), oldest.Time
+	mapping.AgeMillis, mapping.AgeAt, mapping.LastRun = int64(oldest.Value), oldest.Time, last.Time
 }

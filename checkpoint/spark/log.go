@@ -108,7 +108,7 @@ func (l *listing) faults(local bool) []checkpoint.Fault {
 		if match := temporaryName.FindStringSubmatch(f.Name); match != nil {
 			// One for a later batch may be a write in progress.
 			if id, ok := batchID(match[1]); ok && id <= last {
-				faults = append(faults, checkpoint.Fault{Kind: checkpoint.AbandonedWrite, Path: "offsets/" + f.Name, Problem: fmt.Sprintf("is an abandoned write of batch %d", id)})
+				faults = append(faults, checkpoint.Fault{Kind: checkpoint.AbandonedWrite, Path: "offsets/" + f.Name, Batch: id, Problem: fmt.Sprintf("is an abandoned write of batch %d", id)})
 			}
 		}
 	}

@@ -1,0 +1,168 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/shardscope/shardscope/checkpoint"
+	"github.com/shardscope/shardscope/consumer"
+	"github.com/shardscope/shardscope/internal/text"
+)
+
+func batchUncommitted(e *Evidence) *Finding {
+	if !e.Stalled() {
+		return nil
+	}
+	log := e.Progress.Log
+	batch := log.Last
+	f := &Finding{
+		Severity: Critical,
+		Summary:  sentence("batch %d began %s ago and has not committed", batch.ID, e.since(batch.Planned)),
+		Evidence: []string{fmt.Sprintf("offsets/%d was planned at %s, and there is no usable commits/%d.", batch.ID, text.Time(batch.Planned), batch.ID)},
+	}
+	if r := rhythmOf(log); r.duration > 0 {
+		f.Evidence = append(f.Evidence, sentence("the batch before it took %s", text.Duration(r.duration)))
+	}
+	// A copy gives the offsets file a new time too, and then file times say nothing of attempts.
+	if attempt := LastAttempt(batch); attempt.Sub(batch.Written) > patience(log) {
+		f.Evidence = append(f.Evidence, sentence("its shard commits were written again %s ago, so the job is retrying it", e.since(attempt)))
+	}
+	for _, source := range batch.Sources {
+		ranges := source.Read().Ranges
+		for _, r := range ranges {
+			f.Shards = append(f.Shards, r.Shard)
+		}
+		f.Evidence = append(f.Evidence, each(ranges, func(r consumer.Range) string { return describeRange(checkpoint.StreamName(source.Stream), r) })...)
+	}
+	slices.Sort(f.Shards)
+	f.Shards = slices.Compact(f.Shards)
+	for _, s := range e.Streams {
+		if s.Blocked != nil && len(s.Blocked.Records) > 0 && len(suspects(s.Blocked)) == 0 {
+			f.Evidence = append(f.Evidence, sentence("nothing stands out in %s", describeSample(s.Blocked)))
+		}
+	}
+	id := strconv.FormatInt(batch.ID, 10)
+	f.Steps = []Step{
+		advice("Read the driver's log for the exception in batch %d. A restart runs the batch again from the same place, so keep the checkpoint.", batch.ID),
+		e.replayCheckpoint("Save what the batch read, to try the job on it:", nil, "--batch", id, "--sink", "batch-"+id+".jsonl"),
+		e.inspectAgain("See its range on every shard:", "--batch", id),
+	}
+	return f
+}
+
+// LastAttempt is when a task of the batch last wrote its shard commit, or else when the batch was planned.
+func LastAttempt(batch *checkpoint.Batch) time.Time {
+	last := batch.Planned
+	for _, source := range batch.Sources {
+		for _, span := range source.Spans {
+			if span.Written.After(last) && !source.Idle {
+				last = span.Written
+			}
+		}
+	}
+	return last
+}
+
+func describeRange(stream string, r consumer.Range) string {
+	end := "with no end recorded"
+	if r.To.Sequence != "" {
+		end = "through " + string(r.To.Sequence)
+	}
+	return fmt.Sprintf("Shard %s of %s: from %s %s.", r.Shard.Short(), stream, r.From, end)
+}
+
+func describeSample(sample *Sample) string {
+	count := 0
+	for _, records := range sample.Records {
+		count += len(records)
+	}
+	if sample.Whole {
+		return "its " + text.Count(count, "record")
+	}
+	return fmt.Sprintf("a sample of %s from %d of its %s", text.Count(count, "record"), len(sample.Records), text.Count(len(sample.Ranges), "shard"))
+}
+
+func sparkStopped(e *Evidence, s *Stream) *Finding {
+	if !s.spark() || !e.sparkSilent() {
+		return nil
+	}
+	wait := e.usualWait()
+	shards := s.where(func(shard *Shard) bool { return e.Lag(shard) > wait })
+	if len(shards) == 0 {
+		return nil
+	}
+	log := e.Progress.Log
+	f := &Finding{
+		Severity: Warning,
+		Shards:   ids(shards),
+		Summary:  sentence("the job has begun no batch for %s, and records are waiting", e.since(log.Last.Planned)),
+		Evidence: []string{sentence("batch %d began at %s and is committed", log.Last.ID, text.Time(log.Last.Planned))},
+		Steps: []Step{
+			advice("Start the job again on this checkpoint. If its driver is up, the query has ended or hangs: read the driver's log."),
+			e.saveUnprocessed("Or take the waiting records without it:", s, nil),
+		},
+	}
+	if interval := rhythmOf(log).interval; interval > 0 {
+		f.Evidence = append(f.Evidence, sentence("batches used to begin about every %s", text.Duration(interval)))
+	}
+	f.Evidence = append(f.Evidence, e.waiting(shards))
+	return f
+}
+
+// passedOver reports whether a committed batch read nothing from the shard although a record was waiting.
+func passedOver(shard *Shard) bool {
+	record := shard.Unread()
+	return record != nil && record.Arrival.Add(2*consumer.ArrivalSkew).Before(shard.CaughtUp)
+}
+
+func stuckOnEmpty(s *Stream, shard *Shard) bool {
+	return s.Kind == checkpoint.SparkAWSKinesis && passedOver(shard) && len(shard.Unread().Data) == 0
+}
+
+// inQuietGap leaves out a record right behind the position, which a busy job merely had no time for.
+func inQuietGap(s *Stream, shard *Shard) bool {
+	if !passedOver(shard) || stuckOnEmpty(s, shard) {
+		return false
+	}
+	at, dated := shard.Resume.EstimatedTime()
+	return shard.Probe.EmptyPages > 0 || !dated || shard.Unread().Arrival.Sub(at) > longWait
+}
+
+func quietGap(e *Evidence, s *Stream) *Finding {
+	shards := s.where(func(shard *Shard) bool { return inQuietGap(s, shard) })
+	if len(shards) == 0 {
+		return nil
+	}
+	f := &Finding{
+		Severity: Critical,
+		Shards:   ids(shards),
+		Summary:  sentence("batches succeed but read nothing from %s, where records wait beyond a quiet stretch", named(shards)),
+		Evidence: each(shards, e.describeGap),
+	}
+	f.Evidence = append(f.Evidence, "Kinesis crosses a quiet stretch in empty pages, and a task that runs out of time starts from the same place in the next batch.")
+	if s.Kind == checkpoint.SparkKinesis {
+		const option = "kinesis.executor.maxFetchTimeInMs"
+		f.Steps = []Step{advice("Restart the job with %s=120000 (it is %s), and without addIdleTimeBetweenReads. Do not start afresh at LATEST, which loses the backlog.",
+			option, e.setting(s, option))}
+	} else {
+		f.Steps = []Step{advice("Restart the job with kinesis.internal.maxDataQueueEmptyCount=24, and with no kinesis.maxFetchTimePerShardSec, until it has crossed.")}
+	}
+	f.Steps = append(f.Steps, e.saveUnprocessed("Or take the waiting records without it:", s, shards))
+	return f
+}
+
+func (e *Evidence) describeGap(shard *Shard) string {
+	line := fmt.Sprintf("Shard %s: the batch of %s read nothing, though a record had waited since %s",
+		shard.Shard.Short(), text.Time(shard.CaughtUp), text.Time(shard.Unread().Arrival))
+	pages := text.Count(shard.Probe.EmptyPages, "empty page")
+	switch {
+	case shard.Probe.EmptyPages == 0:
+		return line + "."
+	case shard.Witness != nil:
+		return fmt.Sprintf("%s; more than %s lie before it.", line, pages)
+	default:
+		return fmt.Sprintf("%s; reaching it took %s and %s of calls.", line, pages, text.Duration(shard.Probe.Elapsed))
+	}
+}

@@ -1,0 +1,241 @@
+package diagnose
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/shardscope/shardscope/checkpoint"
+	"github.com/shardscope/shardscope/checkpoint/connector"
+	"github.com/shardscope/shardscope/consumer"
+	"github.com/shardscope/shardscope/internal/text"
+)
+
+func connectorOf(kind checkpoint.Kind) *connector.Connector {
+	if kind == checkpoint.SparkAWSKinesis {
+		return connector.AWSKinesis
+	}
+	return connector.Kinesis
+}
+
+// setting is the job's value of an option, or says that the default is assumed.
+func (e *Evidence) setting(s *Stream, name string) string {
+	if value := e.Settings.Get(name); value != "" {
+		return value
+	}
+	return connectorOf(s.Kind).Value(nil, name) + " by default"
+}
+
+func offsetLog(e *Evidence) *Finding {
+	faults := e.faults(anySource, checkpoint.BrokenLog)
+	if len(faults) == 0 {
+		return nil
+	}
+	f := &Finding{
+		Severity: Critical,
+		Summary:  "Spark's log is damaged, so the query cannot restart.",
+		Evidence: faultLines(faults),
+		Steps: []Step{
+			e.backUp(),
+			advice("Find the last batch K that has sound offsets/K, offsets/K-1 and commits/K. Delete every later file in offsets/ and commits/, " +
+				"each with its .crc, and the later shard commits. Expect the batches after K to reach the sink again."),
+		},
+	}
+	if len(e.Streams) > 0 {
+		f.Steps = append(f.Steps, e.replayCheckpoint("Meanwhile, take the waiting records without the job:", nil, "--sink", "unprocessed.jsonl"))
+	}
+	return f
+}
+
+func commitMissing(e *Evidence, s *Stream) *Finding {
+	faults := e.faults(s.Name, checkpoint.MissingCommit, checkpoint.BrokenCommit, checkpoint.NoCommits, checkpoint.BrokenLease)
+	if len(faults) == 0 {
+		return nil
+	}
+	shards := s.where(func(shard *Shard) bool {
+		return shard.Basis == checkpoint.BatchStart || shard.Basis == checkpoint.Unreadable
+	})
+	f := &Finding{Severity: Critical, Shards: ids(shards), Evidence: faultLines(faults)}
+	has := func(kind checkpoint.FaultKind) bool {
+		return slices.ContainsFunc(faults, func(fault checkpoint.Fault) bool { return fault.Kind == kind })
+	}
+	switch {
+	case has(checkpoint.BrokenLease):
+		f.Summary = sentence("KCL cannot resume %s from the lease table", named(shards))
+		f.Steps = []Step{advice("Stop the workers, and set each such lease's checkpoint to TRIM_HORIZON or to a sequence number of its shard.")}
+		return f
+	case has(checkpoint.NoCommits):
+		return e.noCommits(s, f)
+	case has(checkpoint.BrokenCommit):
+		f.Summary = "The shard commits of the last batch are damaged, so a restart fails or resumes from the wrong place."
+	default:
+		f.Summary = sentence("the last batch has no shard commit for %s, so a restart %s", named(shards), restartWithoutCommit(s))
+	}
+	if len(shards) > 0 {
+		f.Evidence = append(f.Evidence, sentence("the position shown for %s is where the batch started, so some records may count as unread twice", named(shards)))
+	}
+	if start := s.NewShards; start.Evidence != "" && s.Kind == checkpoint.SparkKinesis && !has(checkpoint.BrokenCommit) {
+		f.Evidence = append(f.Evidence, sentence("startingPosition is taken to be %s, since %s", start.Position, start.Evidence))
+	}
+	f.Steps = []Step{e.backUp(), e.rerunLastBatch(s)}
+	if len(shards) > 0 {
+		f.Steps = append(f.Steps, e.saveUnprocessed("If the job restarts before that, these are the records at risk:", s, shards))
+	}
+	return f
+}
+
+func restartWithoutCommit(s *Stream) string {
+	switch {
+	case s.Kind == checkpoint.SparkAWSKinesis:
+		return "repeats that batch's records there"
+	case s.NewShards.Position.Type == consumer.TrimHorizon:
+		return "reads everything there again"
+	case s.NewShards.Position.Type == consumer.Latest:
+		return "skips the records waiting there"
+	default:
+		return "skips the records waiting there, or with trim_horizon reads everything again"
+	}
+}
+
+// rerunLastBatch is the repair that needs no position: without its commit, a batch runs again from its own start.
+func (e *Evidence) rerunLastBatch(s *Stream) Step {
+	last := e.Progress.Log.Last
+	if source, _ := last.Source(s.Name); source.Idle {
+		return advice("Roll back to before the first batch whose batchId for this source is %d, so that it runs again and writes its shard commits anew.", source.InnerID)
+	}
+	return advice("Delete commits/%d with its .crc, and what is left of that batch's shard commits. The restart then runs batch %d again and skips nothing. "+
+		"A file or Delta sink ignores a batch that it has, so for those restore the shard commit instead.", last.ID, last.ID)
+}
+
+// noCommits is a job whose shard commits are lost, or simply kept where no checkpoint records it.
+func (e *Evidence) noCommits(s *Stream, f *Finding) *Finding {
+	f.Summary = "The checkpoint holds no shard commits: they are kept elsewhere, or lost and a restart fails."
+	if !e.sparkSilent() {
+		f.Severity, f.Summary = Info, "The job is running and keeps its shard commits elsewhere, so positions are one batch old."
+	}
+	option := "kinesis.executor.metadata.path=PATH"
+	if s.Kind == checkpoint.SparkAWSKinesis {
+		option = "kinesis.metadataPath=PATH, or --option kinesis.dynamodb.tableName=TABLE"
+	}
+	f.Steps = []Step{advice("If the job keeps them elsewhere, say where with --option %s.", option)}
+	if f.Severity == Critical {
+		f.Steps = append(f.Steps, e.backUp(), e.rerunLastBatch(s))
+	}
+	return f
+}
+
+func leftoverCommits(e *Evidence, s *Stream) *Finding {
+	faults := e.faults(s.Name, checkpoint.LeftoverCommits)
+	if len(faults) == 0 {
+		return nil
+	}
+	return &Finding{
+		Severity: Critical,
+		Summary:  "Shard commits exist for a batch that is yet to run; aws-kinesis obeys them, and can skip or repeat records.",
+		Evidence: append(faultLines(faults), "A rollback leaves such commits behind, and so does another query on the same DynamoDB table or metadata path."),
+		Steps:    []Step{e.backUp(), advice("Delete the shard commits of that batch and of all later ones, and give each query a table or path of its own.")},
+	}
+}
+
+func wrongFormat(e *Evidence) *Finding {
+	f := &Finding{Severity: Critical, Evidence: faultLines(e.faults(anySource, checkpoint.MixedFormats))}
+	f.Summary = "Both Spark connectors have written to this checkpoint, and neither can read the other's positions."
+	// People write startingPosition in either spelling, whatever the job has.
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(e.Settings)), func(name string) bool {
+		return strings.HasSuffix(strings.ToLower(name), "startingposition")
+	})
+	if meant, ok := connector.Guess(names); ok && len(e.Streams) > 0 && e.Streams[0].spark() &&
+		!slices.ContainsFunc(e.Streams, func(s *Stream) bool { return s.Kind == meant.Kind }) {
+		f.Summary = sentence("the options are those of %s, but %s wrote this checkpoint, and neither can read the other's", meant.Name, meant.Other().Name)
+		f.Evidence = append(f.Evidence, sentence("the options given are %s", strings.Join(names, ", ")))
+	}
+	if len(f.Evidence) == 0 {
+		return nil
+	}
+	f.Steps = []Step{
+		advice("Run the connector that wrote the checkpoint, or start the other on a new checkpoint with these positions as its JSON startingPosition. Do not delete this one."),
+		e.inspectAgain("The positions are here:", "--json"),
+	}
+	return f
+}
+
+func twoWriters(e *Evidence) *Finding {
+	log := e.Progress.Log
+	if log == nil || log.Last == nil {
+		return nil
+	}
+	faults := e.faults(anySource, checkpoint.AbandonedWrite)
+	f := &Finding{
+		Severity: Info,
+		Summary:  "An earlier write to the checkpoint was abandoned, by a second query or by a crash. A restart ignores it.",
+		Evidence: faultLines(faults),
+		Steps:    []Step{advice("Make sure that only one query runs on this checkpoint, and check the sink for repeats around that batch.")},
+	}
+	if slices.ContainsFunc(faults, func(fault checkpoint.Fault) bool { return fault.Batch == log.Last.ID }) {
+		f.Severity, f.Summary = Warning, sentence("batch %d was planned twice, so a second query may be running on this checkpoint", log.Last.ID)
+	}
+	for _, s := range e.Streams {
+		back := s.where(func(shard *Shard) bool {
+			return consumer.Range{From: startOf(log.Previous, s, shard), To: startOf(log.Last, s, shard)}.Reversed()
+		})
+		if len(back) > 0 {
+			f.Severity, f.Summary = Warning, "Positions have jumped back, so records repeat: a second query writes here, or someone rewound the checkpoint."
+			f.Shards = append(f.Shards, ids(back)...)
+			f.Evidence = append(f.Evidence, sentence("on %s of %s, batch %d starts before batch %d did", named(back), s.name(), log.Last.ID, log.Previous.ID))
+		}
+	}
+	if len(f.Evidence) == 0 {
+		return nil
+	}
+	return f
+}
+
+func cannotRewind(e *Evidence, s *Stream) *Finding {
+	given := e.Settings.Get("startingPosition", "kinesis.startingPosition")
+	if given == "" || !s.spark() {
+		return nil
+	}
+	shards := s.where(func(shard *Shard) bool {
+		wanted := s.NewShards.For(shard.Shard)
+		_, exact := wanted.EstimatedTime()
+		return (exact || wanted.Sequence != "") && wanted != shard.Resume && shard.Basis == checkpoint.Stored && !shard.Finished()
+	})
+	if len(shards) == 0 {
+		return nil
+	}
+	first := shards[0]
+	args := []string{"replay", s.Stream, "--from", s.NewShards.For(first.Shard).String(), "--sink", s.name() + "-again.jsonl"}
+	if s.NewShards.Shards != nil {
+		args = append(args, "--shard", first.Shard.Short())
+	}
+	return &Finding{
+		Severity: Info,
+		Shards:   ids(shards),
+		Summary:  "startingPosition has no effect here: it counts only for shards that the checkpoint has no position for.",
+		Evidence: []string{fmt.Sprintf("The checkpoint has positions for %s, and a restart uses those.", text.Count(len(shards), "shard"))},
+		Steps:    []Step{advice("To start the job there, give it a new checkpoint location."), e.ours("Or read those records again without it:", args...)},
+	}
+}
+
+func kplPosition(e *Evidence, s *Stream) *Finding {
+	shards := s.where(func(shard *Shard) bool {
+		next := shard.Probe.Next
+		return next != nil && next.Sub > 0 && next.Sequence == shard.Resume.Sequence
+	})
+	if len(shards) == 0 {
+		return nil
+	}
+	return &Finding{
+		Severity: Info,
+		Shards:   ids(shards),
+		Summary:  sentence("the position lies inside a KPL aggregate on %s", named(shards)),
+		Evidence: each(shards, func(shard *Shard) string {
+			return sentence("shard %s resumes at part %d of %d", shard.Shard.Short(), shard.Probe.Next.Sub+1, shard.Probe.Next.Parts)
+		}),
+		Steps: []Step{
+			advice("This consumer resumes there correctly. Anything that takes over from it must start AT that sequence number, since AFTER it skips the other parts."),
+			e.showRecord("See the next part:", s, shards[0].Shard, shards[0].Probe.Next),
+		},
+	}
+}

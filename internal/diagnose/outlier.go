@@ -1,0 +1,194 @@
+package diagnose
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/shardscope/shardscope/internal/text"
+)
+
+// form is what a payload, or a value in one, looks like.
+type form string
+
+const (
+	empty      form = "empty"
+	object     form = "a JSON object"
+	otherJSON  form = "JSON, but no object"
+	plainText  form = "text that is not JSON"
+	binary     form = "binary"
+	brokenGzip form = "damaged gzip"
+)
+
+func formOf(data []byte) form {
+	trimmed := bytes.TrimSpace(data)
+	switch {
+	case len(trimmed) == 0:
+		return empty
+	case !utf8.Valid(data):
+		return binary
+	case !json.Valid(data):
+		return plainText
+	case trimmed[0] == '{':
+		return object
+	default:
+		return otherJSON
+	}
+}
+
+// examined is a record with what it is compared by.
+type examined struct {
+	suspect
+
+	form   form
+	fields map[string]field
+}
+
+type field struct {
+	kind  form
+	value any
+}
+
+func examine(s suspect) examined {
+	data := s.record.Data
+	if unpacker, err := gzip.NewReader(bytes.NewReader(data)); err == nil {
+		const largest = 1 << 20
+		if data, err = io.ReadAll(io.LimitReader(unpacker, largest)); err != nil {
+			return examined{suspect: s, form: brokenGzip}
+		}
+		if len(data) == largest {
+			return examined{suspect: s}
+		}
+	}
+	x := examined{suspect: s, form: formOf(data), fields: map[string]field{}}
+	var value any
+	if x.form == object && json.Unmarshal(data, &value) == nil {
+		collect(x.fields, "", value, 0)
+	}
+	return x
+}
+
+// collect notes the type at each path. A null is no type: optional fields are ordinary.
+func collect(fields map[string]field, path string, value any, depth int) {
+	const deepest, most = 4, 200
+	if depth > deepest || len(fields) >= most {
+		return
+	}
+	switch value := value.(type) {
+	case map[string]any:
+		fields[path] = field{kind: "an object"}
+		for _, name := range slices.Sorted(maps.Keys(value)) {
+			collect(fields, path+"."+name, value[name], depth+1)
+		}
+	case []any:
+		fields[path] = field{kind: "an array"}
+		if len(value) > 0 {
+			collect(fields, path+"[0]", value[0], depth+1)
+		}
+	case string:
+		fields[path] = field{"a string", value}
+	case float64:
+		fields[path] = field{"a number", value}
+	case bool:
+		fields[path] = field{"a boolean", value}
+	}
+}
+
+// tally counts forms, to tell whether one of them is the rule.
+type tally map[form]int
+
+// rule is the form that all but a very few have. With a real mix, nothing stands out.
+func (t tally) rule() (usual form, count, total int, ok bool) {
+	const fewest, rare = 4, 50
+	for f, n := range t {
+		if total += n; n > count {
+			usual, count = f, n
+		}
+	}
+	return usual, count, total, count >= fewest && total-count <= max(1, total/rare)
+}
+
+// suspects finds the records that stand out from the rest of the sample, the oldest first.
+func suspects(sample *Sample) []suspect {
+	sample.once.Do(func() { sample.suspects = findSuspects(sample) })
+	return sample.suspects
+}
+
+func findSuspects(sample *Sample) []suspect {
+	var all []examined
+	var sizes []int
+	forms, types := tally{}, map[string]tally{}
+	for _, shard := range slices.Sorted(maps.Keys(sample.Records)) {
+		for i := range sample.Records[shard] {
+			x := examine(suspect{shard: shard, record: &sample.Records[shard][i]})
+			all, sizes = append(all, x), append(sizes, len(x.record.Data))
+			forms[x.form]++
+			for path, f := range x.fields {
+				if types[path] == nil {
+					types[path] = tally{}
+				}
+				types[path][f.kind]++
+			}
+		}
+	}
+	slices.Sort(sizes)
+	var found []suspect
+	for _, x := range all {
+		if x.oddForm(forms) || x.oddField(types) || x.oddSize(sizes) {
+			found = append(found, x.suspect)
+		}
+	}
+	slices.SortStableFunc(found, func(a, b suspect) int { return a.record.Arrival.Compare(b.record.Arrival) })
+	return found
+}
+
+func (x *examined) oddForm(forms tally) bool {
+	usual, count, total, ok := forms.rule()
+	// Binary formats are now and then valid text by chance.
+	if !ok || x.form == usual || x.form == "" || usual == binary && x.form == plainText {
+		return false
+	}
+	x.why = fmt.Sprintf("its payload is %s", x.form)
+	x.detail = fmt.Sprintf("the payload is %s in %s of the %s examined, and %s here", usual, text.Number(count), text.Count(total, "record"), x.form)
+	return true
+}
+
+func (x *examined) oddField(types map[string]tally) bool {
+	for _, path := range slices.SortedFunc(maps.Keys(x.fields), func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) }) {
+		f := x.fields[path]
+		usual, count, total, ok := types[path].rule()
+		if !ok || f.kind == usual {
+			continue
+		}
+		shown := string(f.kind)
+		if value, isString := f.value.(string); isString {
+			shown = fmt.Sprintf("the string %.40q", value)
+		}
+		x.why = fmt.Sprintf("%.60s is %s, not %s", path, shown, usual)
+		x.detail = fmt.Sprintf("field %.60s is %s in %s of the %s that have it, and %s here", path, usual, text.Number(count), text.Count(total, "record"), f.kind)
+		return true
+	}
+	return false
+}
+
+// oddSize takes the sorted sizes of all the records.
+func (x *examined) oddSize(sizes []int) bool {
+	const fewest, times, smallest, rare = 5, 20, 16 << 10, 50
+	if len(sizes) < fewest {
+		return false
+	}
+	size, ordinary := len(x.record.Data), sizes[len(sizes)-1-max(1, len(sizes)/rare)]
+	if size < smallest || size < times*ordinary {
+		return false
+	}
+	x.why = "its payload is " + text.Bytes(int64(size)) + ", far larger than the rest"
+	x.detail = fmt.Sprintf("nearly all of the %s examined are at most %s", text.Count(len(sizes), "record"), text.Bytes(int64(ordinary)))
+	return true
+}

@@ -1,0 +1,95 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/shardscope/shardscope/consumer"
+	"github.com/shardscope/shardscope/internal/text"
+)
+
+func poison(e *Evidence, s *Stream) *Finding {
+	if s.Blocked == nil {
+		return nil
+	}
+	found := suspects(s.Blocked)
+	if len(found) == 0 {
+		return nil
+	}
+	first := found[0]
+	f := &Finding{Severity: Critical, Record: first.record.Before()}
+	for _, odd := range found {
+		if !slices.Contains(f.Shards, odd.shard) {
+			f.Shards = append(f.Shards, odd.shard)
+		}
+	}
+	f.Evidence = []string{
+		sentence("%s", first.detail),
+		fmt.Sprintf("Sequence number %s, partition key %q, arrived at %s.", first.record.Sequence, first.record.PartitionKey, e.when(first.record.Arrival)),
+		"Payload: " + preview(first.record.Data),
+	}
+	f.Evidence = append(f.Evidence, each(found[1:], func(odd suspect) string {
+		return sentence("also %s on shard %s: %s", odd.record.Sequence, odd.shard.Short(), odd.why)
+	})...)
+	f.Steps = []Step{e.showRecord("See the whole record:", s, first.shard, first.record)}
+	if s.Mapping != nil {
+		f.Summary = sentence("the function is probably blocked by a record on shard %s: %s", first.shard.Short(), first.why)
+		f.Steps = append(f.Steps, advice("Make the handler accept it, or set it aside."))
+		return f
+	}
+	batch := e.Progress.Log.Last
+	f.Summary = sentence("batch %d is probably blocked by a record on shard %s: %s", batch.ID, first.shard.Short(), first.why)
+	if source, ok := batch.Source(s.Name); ok {
+		if span, _ := source.Span(first.shard); span.End.Sequence == first.record.Sequence {
+			f.Evidence = append(f.Evidence, "It is the last record that the shard's task read.")
+		}
+	}
+	f.Steps = append(f.Steps, advice("Make the job accept it, or leave it out with .where(\"sequenceNumber != '%s'\"). Then restart on the same checkpoint; nothing else is lost.", first.record.Sequence))
+	return f
+}
+
+// emptyRecord blocks one shard of aws-kinesis while every batch still commits.
+func emptyRecord(e *Evidence, s *Stream) *Finding {
+	shards := s.where(func(shard *Shard) bool { return stuckOnEmpty(s, shard) })
+	if len(shards) == 0 {
+		return nil
+	}
+	record := shards[0].Unread()
+	return &Finding{
+		Severity: Critical,
+		Shards:   ids(shards),
+		Record:   record.Before(),
+		Summary:  sentence("batches succeed but never get past a record with no data on %s", named(shards)),
+		Evidence: append(each(shards, func(shard *Shard) string {
+			return sentence("shard %s: the next record, %s, is empty and arrived at %s", shard.Shard.Short(), shard.Unread().Sequence, e.when(shard.Unread().Arrival))
+		}), "Up to 2.0.0, aws-kinesis takes such a record for the end of its data."),
+		Steps: []Step{
+			e.showRecord("See the record:", s, shards[0].Shard, record),
+			advice("Stop the job, and set that shard's commit in the last batch to AFTER_SEQUENCE_NUMBER of that record."),
+			e.saveUnprocessed("Or take the waiting records without the job:", s, shards),
+		},
+	}
+}
+
+func preview(data []byte) string {
+	const longest = 240
+	switch {
+	case len(data) == 0:
+		return "none"
+	case formOf(data) == binary:
+		return fmt.Sprintf("% x (of %s)", data[:min(len(data), longest/8)], text.Bytes(int64(len(data))))
+	case len(data) > longest:
+		return fmt.Sprintf("%."+strconv.Itoa(longest)+"s… (of %s)", data, text.Bytes(int64(len(data))))
+	default:
+		return string(data)
+	}
+}
+
+// suspect is a record that stands out from its neighbours.
+type suspect struct {
+	shard  consumer.ShardID
+	record *consumer.Record
+	// why is a clause for a summary, and detail gives the figures.
+	why, detail string
+}

@@ -1,0 +1,187 @@
+package diagnose
+
+import (
+	"slices"
+	"time"
+
+	"github.com/shardscope/shardscope/checkpoint"
+	"github.com/shardscope/shardscope/consumer"
+	"github.com/shardscope/shardscope/metrics"
+)
+
+// longWait is how long a record may wait for any healthy consumer that runs all the time.
+const longWait = 5 * time.Minute
+
+// rhythm is how a Spark job usually runs. Nothing records a trigger, so it is learnt from the log.
+type rhythm struct {
+	// interval is the usual time from one batch to the next, and duration how long the last
+	// committed one took. Each is 0 where the log does not tell.
+	interval, duration time.Duration
+}
+
+func rhythmOf(log *checkpoint.Log) rhythm {
+	if log.Previous == nil {
+		return rhythm{}
+	}
+	last, previous := log.Last, log.Previous
+	r := rhythm{interval: max(last.Planned.Sub(previous.Planned), 0)}
+	if oldest := log.Oldest; oldest != nil && oldest.ID < last.ID {
+		r.interval = min(r.interval, max(last.Planned.Sub(oldest.Planned)/time.Duration(last.ID-oldest.ID), 0))
+	}
+	finished, original := previous.Finished()
+	// Batches that lie closer together than file times can tell may be those of a fresh copy.
+	if !original || finished.After(last.Planned.Add(time.Second)) {
+		return r
+	}
+	r.duration = max(finished.Sub(previous.Planned), time.Millisecond)
+	// The median is not thrown by a pause or a restart.
+	const recent = 11
+	entries := log.Entries[max(len(log.Entries)-recent-1, 0):]
+	var gaps []time.Duration
+	for i := 1; i < len(entries); i++ {
+		gaps = append(gaps, entries[i].Written.Sub(entries[i-1].Written))
+	}
+	slices.Sort(gaps)
+	if median := gaps[(len(gaps)-1)/2]; median > time.Second {
+		r.interval = median
+	}
+	return r
+}
+
+// patience is how long a batch may run before it counts as failed.
+func patience(log *checkpoint.Log) time.Duration {
+	if log.Previous == nil {
+		// A first batch can hold the whole of retention.
+		return 3 * longWait
+	}
+	r := rhythmOf(log)
+	usual := r.duration
+	if usual == 0 {
+		usual = r.interval
+	}
+	// The longer the pause before a batch, the more it has to read.
+	pause := log.Last.Planned.Sub(log.Previous.Planned)
+	return max(30*time.Second, 50*min(pause, longWait/50), 3*usual)
+}
+
+// Stalled reports whether a Spark job's last batch has stayed uncommitted for longer than it could be running.
+func (e *Evidence) Stalled() bool {
+	log := e.Progress.Log
+	return log != nil && log.Last != nil && !log.Last.Committed && e.Now.Sub(log.Last.Planned) > patience(log)
+}
+
+// usualWait is how long records may wait for this consumer without anything being wrong.
+func (e *Evidence) usualWait() time.Duration {
+	log := e.Progress.Log
+	switch {
+	case log == nil:
+		return longWait
+	case log.Previous == nil:
+		return 3 * longWait
+	default:
+		r := rhythmOf(log)
+		return max(longWait, 2*r.interval+r.duration)
+	}
+}
+
+// sparkSilent reports whether a Spark job has begun no batch for longer than is usual.
+func (e *Evidence) sparkSilent() bool {
+	last := e.Progress.Log.Last
+	active := last.Planned
+	if finished, ok := last.Finished(); ok {
+		active = finished
+	}
+	return last.Committed && e.Now.Sub(active) > e.usualWait()
+}
+
+// Speed estimates how many seconds of a shard the consumer gets through each second.
+// Above 1 it is catching up.
+func (e *Evidence) Speed(s *Stream, shard *Shard) (float64, bool) {
+	switch {
+	case s.spark():
+		return e.sparkSpeed(s, shard)
+	case s.Mapping != nil:
+		return speedOfAge(s.Metrics.FunctionAge)
+	case len(shard.Behind.Points) > 0:
+		return speedOfAge(shard.Behind)
+	case shard.Earlier != nil && e.SampleGap >= 2*time.Minute:
+		return speedBetween(shard.Earlier.Resume, shard.Resume, e.SampleGap)
+	default:
+		return 0, false
+	}
+}
+
+func (e *Evidence) sparkSpeed(s *Stream, shard *Shard) (float64, bool) {
+	log := e.Progress.Log
+	if e.Stalled() || e.sparkSilent() {
+		return 0, true
+	}
+	// Times inside sequence numbers are whole seconds, so a short gap says little.
+	const shortest = 30 * time.Second
+	earlier := log.Previous
+	if earlier != nil && log.Last.Planned.Sub(earlier.Planned) < shortest {
+		earlier = log.Oldest
+	} else if earlier != nil && log.Last.Planned.Sub(earlier.Planned) > e.usualWait() {
+		return 0, false // the job was down in between
+	}
+	if earlier == nil {
+		return 0, false
+	}
+	return speedBetween(startOf(earlier, s, shard), startOf(log.Last, s, shard), log.Last.Planned.Sub(earlier.Planned))
+}
+
+// startOf is where a batch starts the shard, or zero.
+func startOf(batch *checkpoint.Batch, s *Stream, shard *Shard) consumer.Position {
+	span, _ := spanOf(batch, s, shard)
+	return span.Start
+}
+
+func spanOf(batch *checkpoint.Batch, s *Stream, shard *Shard) (checkpoint.Span, bool) {
+	if batch == nil {
+		return checkpoint.Span{}, false
+	}
+	source, ok := batch.Source(s.Name)
+	if !ok {
+		return checkpoint.Span{}, false
+	}
+	return source.Span(shard.Shard)
+}
+
+func speedBetween(from, to consumer.Position, elapsed time.Duration) (float64, bool) {
+	start, startKnown := from.EstimatedTime()
+	end, endKnown := to.EstimatedTime()
+	if !startKnown || !endKnown || elapsed <= 0 || end.Before(start) {
+		return 0, false
+	}
+	return end.Sub(start).Seconds() / elapsed.Seconds(), true
+}
+
+// speedOfAge reads the speed off a series of lags in milliseconds.
+func speedOfAge(age metrics.Series) (float64, bool) {
+	if len(age.Points) < 3 {
+		return 0, false
+	}
+	first, last := age.Points[0], age.Points[len(age.Points)-1]
+	return max(1-(last.Value-first.Value)/float64(last.Time.Sub(first.Time).Milliseconds()), 0), true
+}
+
+// gaining is the speed above which a consumer is catching up, and not just keeping its distance.
+const gaining = 1.05
+
+// CatchUp estimates how long the shard needs to become current. It reports false if it is not gaining.
+func (e *Evidence) CatchUp(s *Stream, shard *Shard) (time.Duration, bool) {
+	lag := e.Lag(shard)
+	if lag == 0 || lag <= e.usualWait() {
+		return 0, false
+	}
+	speed, known := e.Speed(s, shard)
+	if !known || speed < gaining {
+		return 0, false
+	}
+	return time.Duration(float64(lag) / (speed - 1)), true
+}
+
+// ExpiresIn is how long retention keeps the shard's oldest unread record. It reports false if there is none.
+func (e *Evidence) ExpiresIn(s *Stream, shard *Shard) (time.Duration, bool) {
+	return max(s.Info.Retention-e.Lag(shard), 0), shard.Unread() != nil
+}

@@ -1,0 +1,131 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/shardscope/shardscope/checkpoint"
+	"github.com/shardscope/shardscope/consumer"
+	"github.com/shardscope/shardscope/internal/text"
+)
+
+// Commands is what a remedy needs to reach the same consumer in the same account.
+type Commands struct {
+	// Global is shardscope's global flags, and AWS their equivalents for the AWS CLI.
+	Global, AWS []string
+	// Stream is the --stream that was given, and Options the --option flags, without secrets.
+	Stream  string
+	Options []string
+}
+
+func (e *Evidence) ours(why string, args ...string) Step {
+	return Step{Text: why, Args: args, Command: text.Command(slices.Concat([]string{"shardscope"}, args, e.Commands.Global)...)}
+}
+
+func (e *Evidence) aws(why string, region string, args ...string) Step {
+	if region != "" {
+		args = append(args, "--region", region)
+	}
+	return Step{Text: why, Command: text.Command(slices.Concat([]string{"aws"}, args, e.Commands.AWS)...)}
+}
+
+func advice(format string, args ...any) Step { return Step{Text: fmt.Sprintf(format, args...)} }
+
+// inspectAgain is this inspection with more flags.
+func (e *Evidence) inspectAgain(why string, flags ...string) Step {
+	args := []string{"inspect", e.Progress.Location}
+	if e.Commands.Stream != "" {
+		args = append(args, "--stream", e.Commands.Stream)
+	}
+	return e.ours(why, slices.Concat(args, e.Commands.Options, flags)...)
+}
+
+// replayCheckpoint replays from the consumer's checkpoint. A nil stream means all of them.
+func (e *Evidence) replayCheckpoint(why string, s *Stream, flags ...string) Step {
+	args := []string{"replay"}
+	if e.Commands.Stream != "" {
+		args = append(args, e.Commands.Stream)
+	} else if s != nil && len(e.Streams) > 1 {
+		args = append(args, s.Stream)
+	}
+	return e.ours(why, slices.Concat(args, []string{"--checkpoint", e.Progress.Location}, e.Commands.Options, flags)...)
+}
+
+// saveUnprocessed copies what the consumer has not processed, of some shards or of all, to a file.
+func (e *Evidence) saveUnprocessed(why string, s *Stream, shards []*Shard, flags ...string) Step {
+	const longestList = 32
+	if len(shards) <= longestList {
+		for _, shard := range shards {
+			flags = append(flags, "--shard", shard.Shard.Short())
+		}
+	}
+	return e.replayCheckpoint(why, s, append(flags, "--sink", s.name()+"-unprocessed.jsonl")...)
+}
+
+func (e *Evidence) showRecord(why string, s *Stream, shard consumer.ShardID, record *consumer.Record) Step {
+	at := string(record.Sequence)
+	if record.Parts > 0 {
+		at += ":" + strconv.Itoa(record.Sub)
+	}
+	// A short number, as emulators give, would read as a time.
+	if len(record.Sequence) < 14 {
+		at = "at:" + at
+	}
+	return e.ours(why, "replay", s.Stream, "--shard", shard.Short(), "--from", at, "--to", at)
+}
+
+// backUp copies a Spark checkpoint beside itself.
+func (e *Evidence) backUp() Step {
+	const why = "Stop the job, and back the checkpoint up before you change it:"
+	location := e.Progress.Location
+	if strings.HasPrefix(location, "s3://") {
+		return e.aws(why, "", "s3", "sync", location, location+".backup")
+	}
+	return Step{Text: why, Command: text.Command("cp", "-Rp", location, location+".backup")}
+}
+
+func ids(shards []*Shard) []consumer.ShardID {
+	list := make([]consumer.ShardID, len(shards))
+	for i, shard := range shards {
+		list[i] = shard.Shard
+	}
+	return list
+}
+
+func named(shards []*Shard) string { return checkpoint.NameShards(ids(shards)) }
+
+func sentence(format string, args ...any) string {
+	s := fmt.Sprintf(format, args...)
+	return strings.ToUpper(s[:1]) + s[1:] + "."
+}
+
+// each words the first few items, so that 500 shards with one cause stay one short finding.
+func each[T any](items []T, line func(T) string) []string {
+	const shown = 4
+	var lines []string
+	for i, item := range items {
+		if i == shown && len(items) > shown+1 {
+			return append(lines, fmt.Sprintf("And %s more.", text.Number(len(items)-shown)))
+		}
+		lines = append(lines, line(item))
+	}
+	return lines
+}
+
+func faultLines(faults []checkpoint.Fault) []string {
+	return each(faults, func(f checkpoint.Fault) string { return f.String() + "." })
+}
+
+func (e *Evidence) since(t time.Time) string { return text.Duration(max(e.Now.Sub(t), 0)) }
+
+// when gives a moment and its age.
+func (e *Evidence) when(t time.Time) string { return text.Time(t) + " (" + e.since(t) + " ago)" }
+
+// waiting words how far behind the worst of the shards is.
+func (e *Evidence) waiting(shards []*Shard) string {
+	worst, _ := e.worstLag(shards)
+	return sentence("the oldest unread record, on shard %s, arrived at %s", worst.Shard.Short(), e.when(worst.Unread().Arrival))
+}
