@@ -71,7 +71,12 @@ func (s Sequence) Origin() (Origin, bool) {
 }
 
 func isDigits(text string) bool {
-	return text != "" && strings.Trim(text, "0123456789") == ""
+	for i := range len(text) {
+		if text[i]-'0' > 9 {
+			return false
+		}
+	}
+	return text != ""
 }
 
 func trimZeros(digits string) string {

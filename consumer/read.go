@@ -1,0 +1,145 @@
+package consumer
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/shardscope/shardscope/internal/awsconn"
+)
+
+// Work is a read of many shards.
+type Work struct {
+	// Ranges of one shard are read in the order given.
+	Ranges []Range
+	// Adopt, if set, is asked once about every shard that has no range, those made by a
+	// reshard during the read included, and may give it one. Calls do not overlap.
+	Adopt func(Shard) (Range, bool)
+	// Each gets every page. Shards call it at the same time, each in its own order. The page
+	// is released when Each returns, and until then its shard waits.
+	Each func(*Page) error
+}
+
+// Read reads all the shards at once, except that a shard waits until every shard that it
+// descends from is done. That keeps each partition key's records in order. Memory is
+// bounded however many shards there are and however slow Each is.
+func (s *Stream) Read(ctx context.Context, work Work, options ReadOptions) error {
+	group, ctx := errgroup.WithContext(ctx)
+	run := &readRun{
+		stream: s, work: work, options: options, group: group, memory: newBudget(),
+		ranges: map[ShardID][]Range{}, done: map[ShardID]chan struct{}{},
+	}
+	lineage := s.Lineage()
+	for _, r := range work.Ranges {
+		if _, listed := lineage.Shard(r.Shard); !listed {
+			return fmt.Errorf("stream %s has no shard %s; it may have passed retention", s.Info().Name, r.Shard)
+		}
+		run.ranges[r.Shard] = append(run.ranges[r.Shard], r)
+	}
+	run.start(ctx, lineage)
+	return group.Wait()
+}
+
+type readRun struct {
+	stream  *Stream
+	work    Work
+	options ReadOptions
+	group   *errgroup.Group
+	memory  *budget
+	ranges  map[ShardID][]Range
+
+	mu sync.Mutex
+	// done has a channel for each started shard, closed once it and all its ancestors are read.
+	done map[ShardID]chan struct{}
+}
+
+// start gives each shard that it has not met before a goroutine.
+func (r *readRun) start(ctx context.Context, lineage *Lineage) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, shard := range lineage.Shards() {
+		if r.done[shard.ID] != nil {
+			continue
+		}
+		var parents []chan struct{}
+		for _, parent := range shard.Parents {
+			if done := r.done[parent]; done != nil {
+				parents = append(parents, done)
+			}
+		}
+		ranges := r.ranges[shard.ID]
+		if ranges == nil && r.work.Adopt != nil {
+			if adopted, ok := r.work.Adopt(shard); ok {
+				ranges = []Range{adopted}
+			}
+		}
+		done := make(chan struct{})
+		r.done[shard.ID] = done
+		r.group.Go(func() error {
+			if err := r.readShard(ctx, shard, parents, ranges); err != nil {
+				return err
+			}
+			close(done)
+			return nil
+		})
+	}
+}
+
+func (r *readRun) readShard(ctx context.Context, shard Shard, parents []chan struct{}, ranges []Range) error {
+	for _, parent := range parents {
+		select {
+		case <-parent:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	for _, next := range ranges {
+		closed, err := r.readRange(ctx, next)
+		if err != nil {
+			return err
+		}
+		if closed && !shard.Closed() && r.work.Adopt != nil {
+			return r.startChildren(ctx, shard.ID)
+		}
+	}
+	return nil
+}
+
+func (r *readRun) readRange(ctx context.Context, next Range) (closed bool, err error) {
+	reader := r.stream.NewReader(next, r.options)
+	reader.memory = r.memory
+	for {
+		page, err := reader.Next(ctx)
+		if err != nil {
+			return false, err
+		}
+		done, closed := page.Done, page.Closed
+		err = r.work.Each(page)
+		page.Release()
+		if err != nil || done {
+			return closed, err
+		}
+	}
+}
+
+// startChildren follows a reshard that happened during the read. ListShards can lag behind it.
+func (r *readRun) startChildren(ctx context.Context, parent ShardID) error {
+	listed := func() bool { return len(r.stream.Lineage().Children(parent)) > 0 }
+	lineage, err := awsconn.Retry(ctx, r.stream.cfg, awsconn.Steady, func() (*Lineage, error) {
+		if !listed() {
+			if err := r.stream.Refresh(ctx); err != nil {
+				return nil, err
+			}
+		}
+		if !listed() {
+			return nil, fmt.Errorf("%s is closed, but no shard follows it: %w", parent, awsconn.ErrIncomplete)
+		}
+		return r.stream.Lineage(), nil
+	})
+	if err == nil {
+		r.start(ctx, lineage)
+	}
+	return err
+}

@@ -1,0 +1,274 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/kinesis/types"
+
+	"github.com/shardscope/shardscope/internal/awsconn"
+)
+
+const (
+	// followInterval is the pause after a following reader has caught up.
+	followInterval = time.Second
+	// maxRestarts bounds the pages in a row that are lost to expired iterators or false ends.
+	maxRestarts = 8
+)
+
+// ReadOptions say how a read behaves. The zero value reads politely and stops at the tip.
+type ReadOptions struct {
+	Pace Pace
+	// AllowDataLoss reads on past a gap and reports it in Page.Loss, where the default is to fail.
+	AllowDataLoss bool
+	// Follow waits for new records at the tip.
+	Follow bool
+	// TrustZeroLag takes a lag of 0 for the tip even on a page that has records. That saves
+	// a call, but some servers report 0 early, so it suits only a reader that will come back.
+	TrustZeroLag bool
+	// PageLimit caps the Kinesis records in one page.
+	PageLimit int
+	// Counters, if set, is updated as the read goes.
+	Counters *Counters
+}
+
+// Reader reads one range, a page at a time. It is not safe for concurrent use.
+type Reader struct {
+	stream  *Stream
+	options ReadOptions
+	memory  *budget
+	pacer   *pacer
+	sizes   pageSizer
+
+	rest     Range
+	iterator string
+	// reached is the arrival time up to which nothing after rest.From is unread, or zero.
+	reached time.Time
+	// floating is set while the reader asks only for "the oldest there is", and so cannot lose anything.
+	floating bool
+	// tip is when the reader last saw nothing after rest.From.
+	tip time.Time
+	// emptyLag is the lag of the last page if it was empty.
+	emptyLag time.Duration
+	loss     *Loss // for the next page
+
+	done, caughtUp bool
+}
+
+// NewReader starts a read. It calls nothing until Next.
+func (s *Stream) NewReader(r Range, options ReadOptions) *Reader {
+	if options.Counters == nil {
+		options.Counters = new(Counters)
+	}
+	switch r.From.Type {
+	case "":
+		r.From.Type = TrimHorizon
+	case Latest: // which would move each time the iterator is renewed
+		r.From = AtTime(s.Now())
+	default:
+	}
+	reader := &Reader{stream: s, options: options, memory: s.memory, pacer: s.pacer(r.Shard), rest: r}
+	reader.reached, _ = r.Start()
+	reader.floating = r.From.Type == TrimHorizon && reader.reached.IsZero()
+	return reader
+}
+
+// Next returns the next page, which the caller must Release, or io.EOF after the page that is Done.
+// After any other error Next may be called again, and goes on from the same place.
+func (r *Reader) Next(ctx context.Context) (*Page, error) {
+	if r.done {
+		return nil, io.EOF
+	}
+	if r.caughtUp && r.options.Follow {
+		if err := sleep(ctx, followInterval); err != nil {
+			return nil, err
+		}
+	}
+	var err error
+	for range maxRestarts {
+		var page *Page
+		page, err = r.step(ctx)
+		if err == nil {
+			return page, nil
+		}
+		if !errors.Is(err, errRestart) {
+			break
+		}
+		r.iterator = ""
+	}
+	if errors.As(err, new(*Loss)) || errors.As(err, new(*ForeignSequenceError)) {
+		return nil, err
+	}
+	return nil, fmt.Errorf("read %s of %s from %s: %w", r.rest.Shard, r.stream.Info().Name, r.rest.From, err)
+}
+
+// Resume lets a reader that stopped at the tip look again, on the iterator that it has.
+func (r *Reader) Resume() {
+	if r.caughtUp {
+		r.done = false
+	}
+}
+
+// errRestart asks for the page to be read again on a new iterator.
+var errRestart = errors.New("gave up after several tries")
+
+func (r *Reader) step(ctx context.Context) (*Page, error) {
+	if r.rest.Empty() {
+		page := newPage()
+		page.Rest, page.Done, page.Closed, r.done = r.rest, true, r.rest.From.Type == ShardEnd, true
+		return page, nil
+	}
+	if r.iterator == "" {
+		if err := r.open(ctx); err != nil {
+			return nil, err
+		}
+	}
+	limit, settled := r.sizes.limit(r.options.Pace)
+	if r.options.PageLimit > 0 && r.options.PageLimit <= limit {
+		limit, settled = r.options.PageLimit, true
+	}
+	page, err := r.fetch(ctx, r.iterator, limit, r.memory)
+	if errors.As(err, new(*types.ExpiredIteratorException)) {
+		return nil, fmt.Errorf("%w: %w", errRestart, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	r.sizes.observe(page)
+	if !settled && page.served == limit && r.atHorizonsEdge(page) {
+		err = errRestart
+	} else if err = r.checkRetention(ctx, page); err == nil {
+		err = r.checkEnd(ctx, page)
+	}
+	if err != nil {
+		page.Release()
+		return nil, err
+	}
+	r.advance(page)
+	return page, nil
+}
+
+func (r *Reader) fetch(ctx context.Context, iterator string, limit int, memory *budget) (*Page, error) {
+	f := fetch{stream: r.stream, pacer: r.pacer, options: &r.options, memory: memory, iterator: iterator, limit: limit, sizes: r.sizes}
+	return f.run(ctx)
+}
+
+func (r *Reader) open(ctx context.Context) (err error) {
+	for _, end := range []Position{r.rest.From, r.rest.To} {
+		if err := r.stream.CheckSequence(r.rest.Shard, end); err != nil {
+			return err
+		}
+	}
+	start := r.start()
+	r.iterator, err = r.stream.iterator(ctx, r.rest.Shard, start)
+	if start.Sequence == "" || !errors.As(err, new(*types.InvalidArgumentException)) {
+		return err
+	}
+	// AWS takes a trimmed number in silence, but some servers refuse it.
+	if _, ours := start.EstimatedTime(); !ours || !start.olderThan(r.stream.Horizon()) {
+		return &ForeignSequenceError{Stream: r.stream.Info().Name, Shard: r.rest.Shard, Sequence: start.Sequence}
+	}
+	r.iterator, err = r.stream.iterator(ctx, r.rest.Shard, Position{Type: TrimHorizon})
+	return err
+}
+
+// start is where to open the shard. It jumps a stretch that is known to hold nothing wanted,
+// since crossing a quiet day takes hundreds of empty pages.
+func (r *Reader) start() Position {
+	const worthAJump = time.Minute
+	from := r.rest.From
+	if r.floating && from.Type != AtTimestamp {
+		return Position{Type: TrimHorizon}
+	}
+	quietUntil := later(r.rest.Since, r.tip).Add(-ArrivalSkew)
+	if quietUntil.After(r.stream.Horizon()) && (from.Type == TrimHorizon || from.olderThan(quietUntil.Add(-worthAJump))) {
+		return AtTime(quietUntil)
+	}
+	return from
+}
+
+func (p Position) olderThan(t time.Time) bool {
+	at, ok := p.EstimatedTime()
+	return ok && at.Before(t)
+}
+
+// checkEnd makes sure that a page with no iterator really is the shard's last.
+func (r *Reader) checkEnd(ctx context.Context, page *Page) error {
+	closed := func() bool {
+		shard, _ := r.stream.Lineage().Shard(r.rest.Shard)
+		return shard.Closed()
+	}
+	if page.next != "" || page.hasChildren || closed() {
+		return nil
+	}
+	if err := r.stream.Refresh(ctx); err != nil || closed() {
+		return err
+	}
+	return fmt.Errorf("%w: %w: it has no iterator, yet the shard is open", errRestart, awsconn.ErrIncomplete)
+}
+
+// advance cuts the page to the range and moves the reader past it.
+func (r *Reader) advance(page *Page) {
+	now := r.stream.Now()
+	records, ended := r.rest.cut(page.all)
+	if len(records) > 0 {
+		last := &records[len(records)-1]
+		r.rest.From = last.After()
+		r.rest.From.Sequence = Sequence(strings.Clone(string(last.Sequence)))
+		r.reached, r.floating, r.tip = later(r.rest.Since, last.Arrival), false, time.Time{}
+		ended = ended || r.rest.Empty()
+	}
+	if !r.rest.Since.IsZero() || !r.rest.Until.IsZero() {
+		records = slices.DeleteFunc(records, func(record Record) bool { return !r.rest.inWindow(record.Arrival) })
+	}
+
+	page.Closed = page.next == "" && !ended
+	r.caughtUp = !ended && page.next != "" && page.Lag == 0 && (page.served == 0 || r.options.TrustZeroLag)
+	if page.served == 0 {
+		scanned := now.Add(-page.Lag)
+		ended = ended || r.pastEndInQuiet(page, scanned)
+		r.reached = later(r.reached, scanned)
+		r.floating = r.floating && scanned.Before(r.stream.Horizon().Add(time.Minute))
+		r.emptyLag = page.Lag
+		if r.caughtUp {
+			r.tip = now
+		}
+	} else {
+		r.emptyLag = 0
+	}
+	if !r.floating {
+		r.rest.CaughtUp = r.reached
+	}
+	r.iterator = page.next
+	r.done = ended || page.Closed || r.caughtUp && (!r.options.Follow || r.rest.passedBy(now))
+	page.Records, page.Rest, page.Reached, page.Done, page.CaughtUp = records, r.rest, r.reached, r.done, r.caughtUp
+	page.Loss, r.loss = r.loss, nil
+}
+
+// pastEndInQuiet reports whether empty pages have carried the reader well past the range's
+// end. It leans on the reported lag only where walking on to the tip would take long.
+func (r *Reader) pastEndInQuiet(page *Page, scanned time.Time) bool {
+	const farFromTip, doubt = time.Hour, 10 * time.Minute
+	return page.Lag > farFromTip && page.Lag < r.emptyLag && r.rest.passedBy(scanned.Add(-doubt))
+}
+
+// cut drops the records outside the range's positions, and reports whether they reach past its end.
+func (r Range) cut(records []Record) (inside []Record, ended bool) {
+	for len(records) > 0 && !r.From.Precedes(&records[0]) {
+		records = records[1:]
+	}
+	if r.To.IsZero() && r.Until.IsZero() {
+		return records, false
+	}
+	for i := range records {
+		if r.To.Precedes(&records[i]) || r.passedBy(records[i].Arrival) {
+			return records[:i], true
+		}
+	}
+	return records, false
+}

@@ -1,0 +1,207 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/kinesis/types"
+
+	"github.com/shardscope/shardscope/internal/text"
+)
+
+// Traffic is a history of what was written to a stream, such as CloudWatch's.
+type Traffic interface {
+	// IncomingRecords counts the records put in the whole minutes that overlap the span, in one
+	// shard or, if shard is "", in the stream. known is false if the history cannot tell.
+	IncomingRecords(ctx context.Context, stream string, shard ShardID, from, to time.Time) (count int64, known bool, err error)
+}
+
+// checkRetention looks, after each page, whether the horizon has passed the place where
+// the page began. Kinesis gives no error then: it goes on from the oldest record left.
+func (r *Reader) checkRetention(ctx context.Context, page *Page) error {
+	horizon := r.stream.Horizon()
+	if r.floating || !r.earliestUnread().Before(horizon) {
+		return nil
+	}
+	// Trimming can run late, and a sequence number's time is only an estimate, so look first.
+	if kept, err := r.startIsKept(ctx, page); err != nil || kept {
+		return err
+	}
+	loss := r.judge(ctx, horizon)
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if loss != nil && !r.options.AllowDataLoss {
+		return loss
+	}
+	r.loss, r.floating, r.reached = loss, true, horizon
+	if page.served == 0 && page.next != "" && page.Lag > 0 {
+		return errRestart // an iterator at a trimmed position can stay pinned to the horizon
+	}
+	return nil
+}
+
+// earliestUnread is the earliest arrival time that an unread record can have, or zero.
+func (r *Reader) earliestUnread() time.Time {
+	if _, dated := r.rest.From.Sequence.Origin(); dated {
+		return r.reached
+	}
+	shard, _ := r.stream.Lineage().Shard(r.rest.Shard)
+	if created, ok := shard.Created(); ok {
+		return later(r.reached, created)
+	}
+	return later(r.reached, r.stream.Info().Created)
+}
+
+// startIsKept reports whether a record at or before the reader's position is still there.
+// Records expire in order, so then nothing after it has.
+func (r *Reader) startIsKept(ctx context.Context, page *Page) (bool, error) {
+	from := r.rest.From
+	proves := func(page *Page) bool {
+		if len(page.all) == 0 {
+			return false
+		}
+		if from.Sequence != "" {
+			return page.all[0].Sequence.Compare(from.Sequence) <= 0
+		}
+		return !page.all[0].Arrival.After(r.reached)
+	}
+	if kept := proves(page); kept || from.Type == TrimHorizon {
+		return kept, nil
+	}
+	oldest := Position{Type: TrimHorizon}
+	if from.Sequence != "" {
+		oldest = At(from.Sequence)
+	}
+	iterator, err := r.stream.iterator(ctx, r.rest.Shard, oldest)
+	if errors.As(err, new(*types.InvalidArgumentException)) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	// Outside the budget: waiting for memory while holding a page could deadlock.
+	first, err := r.fetch(ctx, iterator, 1, nil)
+	if err != nil {
+		return false, err
+	}
+	defer first.Release()
+	return proves(first), nil
+}
+
+// atHorizonsEdge reports whether a read from "earliest" has got a small first page so near the
+// horizon that the next call would already lose records. It starts again with a full page.
+func (r *Reader) atHorizonsEdge(page *Page) bool {
+	const edge = 2 * time.Second
+	return r.floating && page.next != "" && page.all[len(page.all)-1].Arrival.Sub(r.stream.Horizon()).Abs() < edge
+}
+
+// judge decides what was in the expired stretch. It returns nil if that was surely nothing.
+func (r *Reader) judge(ctx context.Context, horizon time.Time) *Loss {
+	loss := &Loss{Shard: r.rest.Shard, From: r.earliestUnread(), To: horizon}
+	end, bounded := r.rest.End()
+	if bounded && end.Before(horizon) {
+		loss.To = end
+	}
+	_, startDated := r.rest.From.Sequence.Origin()
+	switch {
+	case startDated && (r.rest.From.Type == AtSequence || r.rest.From.HasSub):
+		loss.Certain, loss.Evidence = true, "the first record of the range is gone"
+	case r.rest.To.Type == AfterSequence && r.rest.To.olderThan(horizon.Add(-OriginSlack)):
+		loss.Certain, loss.Evidence = true, "the last record of the range is gone"
+	case loss.From.IsZero():
+		loss.Evidence = "the position's own record is gone"
+	default:
+		return r.stream.judgeByTraffic(ctx, loss)
+	}
+	loss.To = later(loss.To, loss.From)
+	return loss
+}
+
+func (s *Stream) judgeByTraffic(ctx context.Context, loss *Loss) *Loss {
+	lineage, info := s.Lineage(), s.Info()
+	for _, id := range lineage.Children(loss.Shard) {
+		child, _ := lineage.Shard(id)
+		if closedAt, ok := child.Created(); ok && closedAt.Add(OriginSlack).Before(loss.To) {
+			loss.To = closedAt.Add(OriginSlack)
+		}
+	}
+	if !loss.From.Before(loss.To) {
+		return nil
+	}
+	scope, where := ShardID(""), "the stream"
+	if slices.Contains(info.ShardMetrics, "IncomingRecords") || slices.Contains(info.ShardMetrics, "ALL") {
+		scope, where = loss.Shard, "the shard"
+	}
+	count, known := s.traffic.count(ctx, info.Name, scope, loss.From, loss.To)
+	if !known {
+		loss.Evidence = "CloudWatch cannot tell whether anything was written then"
+		return loss
+	}
+	if count == 0 {
+		return nil
+	}
+	// The minutes at either end also count records that were read, or are still there.
+	inner, _ := s.traffic.count(ctx, info.Name, scope, loss.From.Add(OriginSlack+time.Minute), loss.To.Add(-time.Minute))
+	if inner == 0 {
+		loss.Evidence = "CloudWatch shows writes to " + where + " only in the minutes at its edges"
+		return loss
+	}
+	only := lineage.Shards()
+	loss.Certain = scope != "" || len(only) == 1 && len(only[0].Parents) == 0
+	loss.Evidence = fmt.Sprintf("CloudWatch shows about %s written to %s then", text.Count(count, "record"), where)
+	return loss
+}
+
+// trafficCache asks once for each span, since many shards stop in the same minute.
+type trafficCache struct {
+	source Traffic
+	mu     sync.Mutex
+	counts map[trafficSpan]int64
+	// failed spares every other shard the wait for a history that is out of reach.
+	failed time.Time
+}
+
+type trafficSpan struct {
+	shard    ShardID
+	from, to time.Time
+}
+
+func (c *trafficCache) count(ctx context.Context, stream string, shard ShardID, from, to time.Time) (count int64, known bool) {
+	const unknown = -1
+	if c.source == nil || !from.Before(to) {
+		return 0, false
+	}
+	span := trafficSpan{shard, from.Truncate(time.Minute), to.Truncate(time.Minute)}
+	c.mu.Lock()
+	count, cached := c.counts[span]
+	unreachable := time.Since(c.failed) < time.Minute
+	c.mu.Unlock()
+	if cached || unreachable {
+		return max(count, 0), cached && count != unknown
+	}
+	callCtx, cancel := context.WithTimeout(ctx, controlTimeout)
+	defer cancel()
+	count, known, err := c.source.IncomingRecords(callCtx, stream, shard, from, to)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err != nil {
+		if ctx.Err() == nil {
+			c.failed = time.Now()
+		}
+		return 0, false
+	}
+	if !known {
+		count = unknown
+	}
+	if c.counts == nil {
+		c.counts = map[trafficSpan]int64{}
+	}
+	c.counts[span] = count
+	return max(count, 0), known
+}

@@ -1,0 +1,236 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/big"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/kinesis"
+	"github.com/aws/aws-sdk-go-v2/service/kinesis/types"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/shardscope/shardscope/internal/awsconn"
+)
+
+const (
+	controlTimeout = 5 * time.Second
+	// maxCalls bounds the requests of one kind that are under way at once.
+	maxCalls = 512
+)
+
+// Options are the optional parts of a Stream.
+type Options struct {
+	// Traffic tells an idle shard from one that lost records. Without it both are a possible loss.
+	Traffic Traffic
+}
+
+// Info describes a stream.
+type Info struct {
+	Name, ARN, Region string
+	Status            string
+	Created           time.Time
+	Retention         time.Duration
+	MaxRecordBytes    int
+	OnDemand          bool
+	// KeysPickShards is false on a stream that spreads records by itself, whatever their keys.
+	KeysPickShards bool
+	// KMSKey is empty unless the stream is encrypted.
+	KMSKey string
+	// ShardMetrics names the CloudWatch metrics that are published for each shard.
+	ShardMetrics []string
+	// FanOutConsumers, Queues and Channels count the readers that do not poll.
+	FanOutConsumers, Queues, Channels int
+}
+
+// Stream is an open Kinesis stream. It is safe for concurrent use, and all reads
+// through one Stream share its shards' pace.
+type Stream struct {
+	cfg    aws.Config
+	client *kinesis.Client
+	// One of name and arn is set: an ARN must go with every call, for streams of other accounts.
+	name, arn *string
+	clock     serverClock
+	traffic   trafficCache
+	iterators *semaphore.Weighted
+	memory    *budget // for Readers outside Read, which has its own
+	emulator  emulator
+
+	mu      sync.Mutex // guards the fields below
+	info    Info
+	lineage *Lineage
+	pacers  map[ShardID]*pacer
+	probes  map[probeKey]*prober
+}
+
+var streamName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,128}$`)
+
+// Open describes a stream, given by name or ARN, and lists its shards.
+func Open(ctx context.Context, cfg aws.Config, stream string, options Options) (*Stream, error) {
+	s := &Stream{
+		traffic:   trafficCache{source: options.Traffic},
+		iterators: semaphore.NewWeighted(maxCalls),
+		memory:    newBudget(),
+		pacers:    map[ShardID]*pacer{},
+		probes:    map[probeKey]*prober{},
+	}
+	stream = unquote(stream)
+	if parsed, err := arn.Parse(stream); err == nil && strings.HasPrefix(parsed.Resource, "stream/") {
+		s.arn, cfg.Region = &stream, parsed.Region // the SDK would ignore the ARN's region
+	} else if streamName.MatchString(stream) {
+		s.name = &stream
+	} else {
+		return nil, fmt.Errorf("%.200q is not a stream name or ARN", stream)
+	}
+	s.cfg = awsconn.Pooled(cfg)
+	s.client = kinesis.NewFromConfig(s.cfg, func(o *kinesis.Options) {
+		o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 // the SDK's retries would hide throttles
+		o.APIOptions = append(o.APIOptions[:len(o.APIOptions):len(o.APIOptions)], s.clock.install)
+		s.emulator.possible = o.BaseEndpoint != nil && !strings.Contains(*o.BaseEndpoint, ".amazonaws.")
+	})
+	if err := s.Refresh(ctx); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Info describes the stream as of the last Refresh.
+func (s *Stream) Info() Info {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.info
+}
+
+// Lineage gives the shards as of the last Refresh.
+func (s *Stream) Lineage() *Lineage {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.lineage
+}
+
+// Now is the time by the server's clock.
+func (s *Stream) Now() time.Time { return s.clock.now() }
+
+// Horizon is the arrival time before which records are no longer kept.
+func (s *Stream) Horizon() time.Time { return s.Now().Add(-s.Info().Retention) }
+
+// Refresh describes the stream and lists its shards again.
+func (s *Stream) Refresh(ctx context.Context) error {
+	info, err := s.describe(ctx)
+	if err != nil {
+		return err
+	}
+	shards, err := s.listShards(ctx)
+	if err != nil {
+		return fmt.Errorf("list the shards of %s: %w", info.Name, err)
+	}
+	lineage := NewLineage(shards)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.info, s.lineage = info, lineage
+	return nil
+}
+
+// control makes a call that is no read, under a deadline and with a few retries.
+func control[T any](ctx context.Context, s *Stream, call func(context.Context) (T, error)) (T, error) {
+	return awsconn.Retry(ctx, s.cfg, awsconn.Brief, func() (T, error) {
+		ctx, cancel := context.WithTimeout(ctx, controlTimeout)
+		defer cancel()
+		return call(ctx)
+	})
+}
+
+func (s *Stream) describe(ctx context.Context) (Info, error) {
+	given := aws.ToString(s.name) + aws.ToString(s.arn)
+	summary, err := control(ctx, s, func(ctx context.Context) (*types.StreamDescriptionSummary, error) {
+		reply, err := s.client.DescribeStreamSummary(ctx, &kinesis.DescribeStreamSummaryInput{StreamName: s.name, StreamARN: s.arn})
+		if err != nil {
+			return nil, err
+		}
+		if summary := reply.StreamDescriptionSummary; summary != nil && aws.ToInt32(summary.RetentionPeriodHours) > 0 {
+			return summary, nil
+		}
+		return nil, awsconn.ErrIncomplete
+	})
+	if errors.As(err, new(*types.ResourceNotFoundException)) {
+		return Info{}, &StreamNotFoundError{Stream: given, Region: s.cfg.Region}
+	}
+	if err != nil {
+		return Info{}, fmt.Errorf("describe stream %s: %w", given, err)
+	}
+	info := Info{
+		Name: aws.ToString(summary.StreamName), ARN: aws.ToString(summary.StreamARN), Region: s.cfg.Region,
+		Status:          string(summary.StreamStatus),
+		Created:         aws.ToTime(summary.StreamCreationTimestamp),
+		Retention:       time.Duration(*summary.RetentionPeriodHours) * time.Hour,
+		MaxRecordBytes:  max(int(aws.ToInt32(summary.MaxRecordSizeInKiB)), 1024) << 10,
+		OnDemand:        summary.StreamModeDetails != nil && summary.StreamModeDetails.StreamMode == types.StreamModeOnDemand,
+		KeysPickShards:  summary.RecordDistributionStrategy != types.RecordDistributionStrategyAuto,
+		KMSKey:          aws.ToString(summary.KeyId),
+		FanOutConsumers: int(aws.ToInt32(summary.ConsumerCount)),
+		Queues:          int(aws.ToInt32(summary.QueueCount)),
+		Channels:        int(aws.ToInt32(summary.ChannelCount)),
+	}
+	for _, monitoring := range summary.EnhancedMonitoring {
+		for _, metric := range monitoring.ShardLevelMetrics {
+			info.ShardMetrics = append(info.ShardMetrics, string(metric))
+		}
+	}
+	return info, nil
+}
+
+func (s *Stream) listShards(ctx context.Context) ([]Shard, error) {
+	var shards []Shard
+	input := &kinesis.ListShardsInput{StreamName: s.name, StreamARN: s.arn}
+	for {
+		page, err := control(ctx, s, func(ctx context.Context) (*kinesis.ListShardsOutput, error) {
+			page, err := s.client.ListShards(ctx, input)
+			if err == nil && page.Shards == nil {
+				return nil, awsconn.ErrIncomplete
+			}
+			return page, err
+		})
+		if err != nil {
+			return nil, err
+		}
+		for _, listed := range page.Shards {
+			shard, err := shardOf(listed)
+			if err != nil {
+				return nil, err
+			}
+			shards = append(shards, shard)
+		}
+		if aws.ToString(page.NextToken) == "" {
+			return shards, nil
+		}
+		input = &kinesis.ListShardsInput{NextToken: page.NextToken} // a token is refused beside a name
+	}
+}
+
+func shardOf(listed types.Shard) (Shard, error) {
+	if listed.ShardId == nil || listed.HashKeyRange == nil || listed.SequenceNumberRange == nil {
+		return Shard{}, awsconn.ErrIncomplete
+	}
+	start, startOK := new(big.Int).SetString(aws.ToString(listed.HashKeyRange.StartingHashKey), 10)
+	end, endOK := new(big.Int).SetString(aws.ToString(listed.HashKeyRange.EndingHashKey), 10)
+	if !startOK || !endOK {
+		return Shard{}, fmt.Errorf("%q has no valid hash key range", *listed.ShardId)
+	}
+	shard := Shard{
+		ID: ShardID(*listed.ShardId), HashStart: start, HashEnd: end,
+		FirstSequence: Sequence(trimZeros(aws.ToString(listed.SequenceNumberRange.StartingSequenceNumber))),
+		EndSequence:   Sequence(trimZeros(aws.ToString(listed.SequenceNumberRange.EndingSequenceNumber))),
+	}
+	for _, parent := range []*string{listed.ParentShardId, listed.AdjacentParentShardId} {
+		if aws.ToString(parent) != "" {
+			shard.Parents = append(shard.Parents, ShardID(*parent))
+		}
+	}
+	return shard, nil
+}
