@@ -171,7 +171,7 @@ func findBlocks(node *yaml.Node, depth int) (blocks []Block, known int) {
 	}
 	whole, count := flatten(node), 0
 	for _, name := range whole.Names() {
-		if _, ok := Guess([]string{name}); ok {
+		if _, ok := Find(name); ok {
 			count++
 		}
 	}

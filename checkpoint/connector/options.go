@@ -74,6 +74,14 @@ func (c *Connector) Lookup(name string) (Option, bool) {
 	return c.Options[i], true
 }
 
+// Find looks an option up in both connectors, which have no name in common.
+func Find(name string) (Option, bool) {
+	if option, ok := Kinesis.Lookup(name); ok {
+		return option, true
+	}
+	return AWSKinesis.Lookup(name)
+}
+
 // Value is what the connector uses for an option: the setting, or else the default.
 func (c *Connector) Value(settings checkpoint.Settings, name string) string {
 	if value := settings.Get(name); value != "" {

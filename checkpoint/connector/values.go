@@ -110,6 +110,9 @@ const (
 	WaitTimeout = "kinesis.internal.dataQueueWaitTimeoutSec"
 )
 
+// LeastAWSFloor is the shortest such wait that aws-kinesis accepts.
+const LeastAWSFloor = 6 * time.Second
+
 // RoundTrip is assumed for one call to Kinesis from inside its region.
 const RoundTrip = 50 * time.Millisecond
 

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
@@ -17,10 +18,18 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/shardscope/shardscope/checkpoint"
+	"github.com/shardscope/shardscope/consumer"
 )
 
 // Scheme begins the location of a lease table.
 const Scheme = "kcl://"
+
+// TimestampOption supplies the time that a lease at AT_TIMESTAMP means, which only the application knows.
+const TimestampOption = "initialPositionTimestamp"
+
+// Application is the name of the application whose table is at the location, unless it
+// has chosen another table name. Its CloudWatch namespace has that name too.
+func Application(location string) string { return location[strings.LastIndex(location, "/")+1:] }
 
 // Reader is a checkpoint.Reader for one lease table.
 type Reader struct {
@@ -33,6 +42,11 @@ type Reader struct {
 func Open(config aws.Config, table string, options checkpoint.Options) (*Reader, error) {
 	if table == "" {
 		return nil, errors.New("name the lease table, as in kcl://my-application")
+	}
+	if at := options.Settings.Get(TimestampOption); at != "" {
+		if _, err := consumer.ParseTime(at, time.Now()); err != nil {
+			return nil, fmt.Errorf("option %s: %w", TimestampOption, err)
+		}
 	}
 	if parsed, err := arn.Parse(table); err == nil {
 		config.Region = parsed.Region

@@ -71,7 +71,7 @@ func (i item) mark(settings checkpoint.Settings) (checkpoint.Mark, *checkpoint.F
 	case consumer.AtTimestamp:
 		// The time is in the application's settings, not in the table.
 		mark.Basis, mark.Sentinel = checkpoint.Floating, sentinel
-		if at, err := consumer.ParseTime(settings.Get("initialPositionTimestamp"), time.Now()); err == nil {
+		if at, err := consumer.ParseTime(settings.Get(TimestampOption), time.Now()); err == nil {
 			mark.Resume, mark.Basis, mark.Sentinel = consumer.AtTime(at), checkpoint.Stored, ""
 		}
 	default:

@@ -58,13 +58,12 @@ const MetricsWindow = 15 * time.Minute
 
 // StreamMetrics are CloudWatch's series for all of a stream's readers together.
 type StreamMetrics struct {
-	IteratorAge metrics.Series `json:"iterator_age_ms"`
-	Throttled   metrics.Series `json:"throttled_calls"`
-	Calls       metrics.Series `json:"read_calls"`
-	ReadBytes   metrics.Series `json:"read_bytes"`
-	Incoming    metrics.Series `json:"incoming_records"`
+	// Fetched is zero if CloudWatch gave no answer.
+	Fetched time.Time
+	// IteratorAge is in milliseconds. Throttled and Calls count GetRecords calls, and Incoming records.
+	IteratorAge, Throttled, Calls, ReadBytes, Incoming metrics.Series
 	// FunctionAge is a Lambda function's own iterator age.
-	FunctionAge metrics.Series `json:"function_iterator_age_ms,omitzero"`
+	FunctionAge metrics.Series
 }
 
 // Sample is records that were read from some ranges.
@@ -74,6 +73,8 @@ type Sample struct {
 	Records map[consumer.ShardID][]consumer.Record
 	// Whole means that every range was read to its end.
 	Whole bool
+	// Interrupted means that an error or the deadline left some range unread.
+	Interrupted bool
 
 	// Several rules want the suspects, and finding them parses every record.
 	once     sync.Once
@@ -92,14 +93,23 @@ type Shard struct {
 	// Probed means that Probe is an answer, if maybe an unfinished one.
 	Probed bool
 	Probe  consumer.Probe
-	// Witness is an unread record found by looking ahead of an unfinished probe.
+	// Witness is an unread record found by jumping ahead of the probe.
 	Witness *consumer.Record
 	Foreign *consumer.ForeignSequenceError
-	// Earlier is the mark as the first scan of a lease table saw it.
-	Earlier *checkpoint.Mark
+	// Movement is set for a lease that two scans have seen.
+	Movement *Movement
 	// Behind and Processed are a KCL application's own metrics for the shard.
 	Behind, Processed metrics.Series
 }
+
+// Movement is one lease in two scans of its table.
+type Movement struct{ From, To checkpoint.Mark }
+
+// Renewed reports whether a worker touched the lease. It is false for a nil Movement.
+func (m *Movement) Renewed() bool { return m != nil && m.From.Lease.Counter != m.To.Lease.Counter }
+
+// Moved reports whether the checkpoint changed. It is false for a nil Movement.
+func (m *Movement) Moved() bool { return m != nil && m.From.Resume != m.To.Resume }
 
 // Unread is the oldest record that is known to be unprocessed, or nil.
 func (s *Shard) Unread() *consumer.Record {

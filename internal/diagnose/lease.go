@@ -25,9 +25,7 @@ const (
 	leaseAbandoned
 )
 
-func renewed(shard *Shard) bool {
-	return shard.Lease != nil && shard.Earlier != nil && shard.Lease.Counter != shard.Earlier.Lease.Counter
-}
+func renewed(shard *Shard) bool { return shard.Movement.Renewed() }
 
 // processing reports whether the application's own metrics show records going through lately.
 func processing(e *Evidence, shard *Shard) bool {
@@ -62,11 +60,11 @@ func (e *Evidence) stateOf(shard *Shard) leaseState {
 	switch {
 	case current(e, shard) && (renewed(shard) || e.SampleGap == 0):
 		return leaseStale
-	case shard.Earlier != nil && shard.Earlier.Resume != shard.Resume, processing(e, shard):
+	case shard.Movement.Moved(), processing(e, shard):
 		return leaseBehind
 	case renewed(shard):
 		return leaseHung
-	case shard.Lease == nil, shard.Lease.Owner == "", e.SampleGap > 0:
+	case shard.Lease == nil, shard.Lease.Owner == "", shard.Movement != nil:
 		return leaseAbandoned
 	default:
 		return leaseFine
@@ -89,7 +87,7 @@ func ownedNotMoving(e *Evidence, s *Stream) *Finding {
 		Summary:  sentence("the lease of %s is being renewed, but the checkpoint is %s behind and not moving", named(shards), text.Duration(lag)),
 		Evidence: each(shards, func(shard *Shard) string {
 			return sentence("shard %s: %s took leaseCounter from %d to %d in %s, and the checkpoint stayed", shard.Shard.Short(),
-				cmp.Or(shard.Lease.Owner, "a worker"), shard.Earlier.Lease.Counter, shard.Lease.Counter, text.Duration(e.SampleGap))
+				cmp.Or(shard.Lease.Owner, "a worker"), shard.Movement.From.Lease.Counter, shard.Lease.Counter, text.Duration(e.SampleGap))
 		}),
 		Steps: []Step{
 			advice("Take a thread dump of that worker and restart it; then put a timeout on what processRecords calls."),
@@ -190,7 +188,7 @@ func leaseChurn(e *Evidence, s *Stream) *Finding {
 			return false
 		}
 		at, dated := shard.Resume.EstimatedTime()
-		moving := shard.Earlier != nil && shard.Earlier.Lease.Owner != shard.Lease.Owner
+		moving := shard.Movement != nil && shard.Movement.From.Lease.Owner != shard.Lease.Owner
 		return moving || e.Lag(shard) > time.Minute || dated && e.Now.Sub(at) < time.Hour
 	})
 	if len(shards) == 0 {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/shardscope/shardscope/checkpoint"
 	"github.com/shardscope/shardscope/checkpoint/connector"
@@ -272,7 +271,7 @@ func endpointRegion(o options) []Finding {
 
 func queueWait(o options) []Finding {
 	floor, known := o.connector.IdleFloor(o.values)
-	if o.connector != connector.AWSKinesis || !known || floor > 5*time.Second {
+	if o.connector != connector.AWSKinesis || !known || floor >= connector.LeastAWSFloor {
 		return nil
 	}
 	count, _ := o.find(connector.EmptyCount)

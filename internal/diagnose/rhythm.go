@@ -104,8 +104,8 @@ func (e *Evidence) Speed(s *Stream, shard *Shard) (float64, bool) {
 		return speedOfAge(s.Metrics.FunctionAge)
 	case len(shard.Behind.Points) > 0:
 		return speedOfAge(shard.Behind)
-	case shard.Earlier != nil && e.SampleGap >= 2*time.Minute:
-		return speedBetween(shard.Earlier.Resume, shard.Resume, e.SampleGap)
+	case shard.Movement != nil && e.SampleGap >= 2*time.Minute:
+		return speedBetween(shard.Movement.From.Resume, shard.Movement.To.Resume, e.SampleGap)
 	default:
 		return 0, false
 	}
