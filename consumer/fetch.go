@@ -89,7 +89,7 @@ func (f *fetch) call(ctx context.Context) error {
 	f.silence = time.AfterFunc(silenceTimeout, cancel)
 	defer f.silence.Stop()
 
-	input := &kinesis.GetRecordsInput{ShardIterator: &f.iterator, StreamARN: f.stream.arn, Limit: aws.Int32(int32(f.limit))} //nolint:gosec // At most 10,000.
+	input := &kinesis.GetRecordsInput{ShardIterator: &f.iterator, StreamARN: f.stream.arn, Limit: aws.Int32(int32(f.limit))}
 	_, err := f.stream.client.GetRecords(callCtx, input, kinesis.WithAPIOptions(f.install))
 	if err != nil && callCtx.Err() != nil && ctx.Err() == nil {
 		return fmt.Errorf("no answer from Kinesis for %s: %w", silenceTimeout, context.DeadlineExceeded)

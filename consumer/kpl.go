@@ -2,7 +2,7 @@ package consumer
 
 import (
 	"bytes"
-	"crypto/md5" //nolint:gosec // The KPL's checksum is an MD5.
+	"crypto/md5"
 
 	"google.golang.org/protobuf/encoding/protowire"
 )
@@ -41,7 +41,7 @@ func (p *Page) deaggregate(outer *Record) bool {
 		return false
 	}
 	message, sum := outer.Data[len(aggregateMagic):len(outer.Data)-md5.Size], outer.Data[len(outer.Data)-md5.Size:]
-	if md5.Sum(message) != [md5.Size]byte(sum) { //nolint:gosec // See the import.
+	if md5.Sum(message) != [md5.Size]byte(sum) {
 		return false
 	}
 	p.tables = p.tables.emptied()
@@ -161,6 +161,6 @@ func (a *Aggregator) Add(record *Record) {
 
 // Bytes is the aggregate, ready to be the data of a Kinesis record.
 func (a *Aggregator) Bytes() []byte {
-	sum := md5.Sum(a.message) //nolint:gosec // See the import.
+	sum := md5.Sum(a.message)
 	return bytes.Join([][]byte{aggregateMagic, a.message, sum[:]}, nil)
 }

@@ -3,6 +3,7 @@ package consumer
 import (
 	"context"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"strconv"
 	"strings"
@@ -155,7 +156,7 @@ func (t turn) end(bytes int, throttled bool) {
 	switch {
 	case throttled:
 		pause := limits.backoff << p.strikes
-		p.paid = later(p.paid, now.Add(pause+rand.N(pause/4+1))) //nolint:gosec // Jitter.
+		p.paid = later(p.paid, now.Add(pause+rand.N(pause/4+1)))
 		p.limited, p.strikes = true, min(p.strikes+1, maxStrikes)
 	case t.pace == Full && !p.limited:
 		// The server admitted this call, so at most this page is still owed.
@@ -189,7 +190,7 @@ func (z *pageSizer) limit(pace Pace) (limit int, settled bool) {
 		return 1, false
 	}
 	limits := pace.limits()
-	want := min(max(int(float64(limits.pageBytes)/max(z.bytes, 1)), 1), maxLimit)
+	want := min(int(math.Ceil(float64(limits.pageBytes)/max(z.bytes, 1))), maxLimit)
 	return min(want, z.sampled*limits.growth), want <= z.sampled*limits.growth
 }
 

@@ -16,6 +16,7 @@ var (
 	sequenceForm = regexp.MustCompile(`^(after:|at:)? *(\d+)(?::(\d{1,9}))?$`)
 	epochForm    = regexp.MustCompile(`^(\d{9,10}(\.\d{1,9})?|\d{12,13})$`)
 	clockForm    = regexp.MustCompile(`^\d\d?:\d\d$`)
+	dayMonthForm = regexp.MustCompile(`^\d\d?[./]\d\d?[./]`)
 	agoForm      = regexp.MustCompile(`^(?:(?:now)?-(.+)|(.+)ago)$`)
 )
 
@@ -84,7 +85,7 @@ func ParseTime(text string, now time.Time) (time.Time, error) {
 		return now.Add(-span).UTC(), nil
 	}
 	t, err := dateparse.ParseStrict(strings.ToUpper(text))
-	if errors.Is(err, dateparse.ErrAmbiguousMMDD) {
+	if errors.Is(err, dateparse.ErrAmbiguousMMDD) && dayMonthForm.MatchString(text) {
 		return time.Time{}, fmt.Errorf("%q could be day/month or month/day; write it as YYYY-MM-DD", text)
 	}
 	if err != nil || t.Year() < 1970 {

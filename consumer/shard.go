@@ -1,7 +1,7 @@
 package consumer
 
 import (
-	"crypto/md5" //nolint:gosec // Kinesis defines the hash key as an MD5.
+	"crypto/md5"
 	"fmt"
 	"math/big"
 	"strconv"
@@ -63,6 +63,6 @@ func (s Shard) Owns(hashKey *big.Int) bool {
 
 // HashKey is the number that picks a partition key's shard.
 func HashKey(partitionKey string) *big.Int {
-	sum := md5.Sum([]byte(partitionKey)) //nolint:gosec // See the import.
+	sum := md5.Sum([]byte(partitionKey))
 	return new(big.Int).SetBytes(sum[:])
 }

@@ -183,7 +183,7 @@ func newFileDraft(path string) (fileDraft, error) {
 	if err := makeParent(path); err != nil {
 		return fileDraft{}, err
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666) //nolint:gosec // The umask decides.
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	return fileDraft{file}, err
 }
 
@@ -200,7 +200,7 @@ func (f fileDraft) Discard() {
 }
 
 func makeParent(path string) error {
-	return os.MkdirAll(filepath.Dir(path), 0o777) //nolint:gosec // The umask decides.
+	return os.MkdirAll(filepath.Dir(path), 0o777)
 }
 
 func syncDir(dir string) error {

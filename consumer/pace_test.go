@@ -1,0 +1,119 @@
+package consumer_test
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/kinesis"
+	"github.com/aws/aws-sdk-go-v2/service/kinesis/types"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/shardscope/shardscope/consumer"
+	"github.com/shardscope/shardscope/internal/sandbox"
+)
+
+const (
+	mib     = 1 << 20
+	paceRun = 15 * time.Second
+)
+
+var quotas = sandbox.Config{Quotas: true, Latency: 20 * time.Millisecond}
+
+// readAtPace reads a backlog for paceRun of fake time, and returns MiB/s and throttles as the server saw them.
+func readAtPace(t *testing.T, w world, pace consumer.Pace) (float64, int) {
+	t.Helper()
+	stream := w.open(t, nil)
+	ctx, cancel := context.WithTimeout(t.Context(), paceRun)
+	defer cancel()
+	err := stream.Read(ctx, consumer.Work{Ranges: []consumer.Range{from(earliest)}, Each: func(*consumer.Page) error { return nil }},
+		consumer.ReadOptions{Pace: pace})
+	require.ErrorIs(t, err, context.DeadlineExceeded)
+	reads := w.orders.Reads(shard0, sandbox.AccessKey)
+	rate := float64(reads.Bytes) / mib / paceRun.Seconds()
+	t.Logf("%s: %.3f MiB/s, %d calls, %d throttles", pace, rate, reads.Calls, reads.Throttles)
+	return rate, reads.Throttles
+}
+
+func fillBacklog(w world, recordBytes int) {
+	w.orders.Fill(sandbox.Backlog{Records: 64 * mib / recordBytes, From: w.Now().Add(-time.Hour), Key: "k", Payloads: [][]byte{make([]byte, recordBytes-1)}})
+}
+
+func TestFullPaceStaysJustInsideTheQuota(t *testing.T) {
+	for _, size := range []int{100, 1024, 100 << 10} {
+		t.Run(fmt.Sprint(size), func(t *testing.T) {
+			bubble(t, quotas, 1, func(t *testing.T, w world) {
+				fillBacklog(w, size)
+				rate, throttles := readAtPace(t, w, consumer.Full)
+				assert.GreaterOrEqual(t, rate, 0.95*2)
+				assert.LessOrEqual(t, throttles, 2)
+			})
+		})
+	}
+}
+
+func TestAPercentageTakesThatShare(t *testing.T) {
+	bubble(t, quotas, 1, func(t *testing.T, w world) {
+		fillBacklog(w, 1024)
+		rate, throttles := readAtPace(t, w, 50)
+		assert.InDelta(t, 1, rate, 0.1)
+		assert.Zero(t, throttles)
+	})
+}
+
+func TestPolitePaceNeverThrottlesTheLiveConsumer(t *testing.T) {
+	for _, size := range []int{100, 1024, 100 << 10} {
+		for name, spacing := range map[string][]time.Duration{"steady": {334, 334, 334}, "bursts": {25, 25, 952}} {
+			t.Run(fmt.Sprint(size, name), func(t *testing.T) {
+				bubble(t, quotas, 1, func(t *testing.T, w world) {
+					fillBacklog(w, size)
+					done := make(chan struct{})
+					go func() { defer close(done); pollLive(t, w, mib/3/size, spacing) }()
+					rate, _ := readAtPace(t, w, consumer.Polite)
+					<-done
+					assert.GreaterOrEqual(t, rate, 0.4)
+					assert.LessOrEqual(t, rate, 0.52)
+					live := w.orders.Reads(shard0, "live")
+					assert.Greater(t, live.Bytes, 12*mib)
+					assert.Zero(t, live.Throttles)
+				})
+			})
+		}
+	}
+}
+
+// pollLive makes three calls and reads 1 MiB each second, on the stock SDK.
+func pollLive(t *testing.T, w world, limit int, spacingMillis []time.Duration) {
+	client := kinesis.NewFromConfig(w.AWSConfigAs("live"))
+	opened, err := client.GetShardIterator(t.Context(), &kinesis.GetShardIteratorInput{
+		StreamName: aws.String("orders"), ShardId: aws.String(shard0), ShardIteratorType: types.ShardIteratorTypeTrimHorizon,
+	})
+	if !assert.NoError(t, err) {
+		return
+	}
+	iterator := opened.ShardIterator
+	for call := range 3 * int(paceRun.Seconds()) {
+		next := time.After(spacingMillis[call%3] * time.Millisecond)
+		page, err := client.GetRecords(t.Context(), &kinesis.GetRecordsInput{ShardIterator: iterator, Limit: aws.Int32(int32(limit))})
+		if !assert.NoError(t, err) {
+			return
+		}
+		iterator = page.NextShardIterator
+		<-next
+	}
+}
+
+func TestParsePace(t *testing.T) {
+	for text, want := range map[string]consumer.Pace{"Polite": consumer.Polite, " FULL": consumer.Full, "40%": 40, "40 %": 40} {
+		got, err := consumer.ParsePace(text)
+		require.NoError(t, err)
+		assert.Equal(t, want, got)
+	}
+	for _, text := range []string{"fast", "0%", "101%", "40"} {
+		_, err := consumer.ParsePace(text)
+		assert.ErrorContains(t, err, "is not a pace")
+	}
+}

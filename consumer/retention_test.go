@@ -1,0 +1,107 @@
+package consumer_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/shardscope/shardscope/consumer"
+	"github.com/shardscope/shardscope/internal/sandbox"
+)
+
+// history counts the sandbox's records by whole minutes, as CloudWatch does.
+type history struct{ world }
+
+func (h history) IncomingRecords(_ context.Context, _ string, _ consumer.ShardID, from, to time.Time) (int64, bool, error) {
+	var count int64
+	for _, record := range h.orders.Records(shard0) {
+		if minute := record.Arrival.Truncate(time.Minute); !minute.Before(from.Truncate(time.Minute)) && minute.Before(to) {
+			count++
+		}
+	}
+	return count, true, nil
+}
+
+func TestAPositionPastRetention(t *testing.T) {
+	const hour = time.Hour
+	for name, c := range map[string]struct {
+		ages     []time.Duration
+		shards   int
+		caughtUp time.Duration
+		metrics  bool
+		want     string
+	}{
+		"records expired":                    {[]time.Duration{30 * hour, 27 * hour, hour}, 1, 0, true, "data loss on"},
+		"the count may be another shard's":   {[]time.Duration{30 * hour, 27 * hour, hour}, 2, 0, true, "possible loss on"},
+		"no metrics":                         {[]time.Duration{30 * hour, hour}, 1, 0, false, "possible loss on"},
+		"writes in the position's minute":    {[]time.Duration{30 * hour, 30*hour - time.Second, hour}, 1, 0, true, "possible loss on"},
+		"idle since it was last caught up":   {[]time.Duration{30 * hour, hour}, 1, 29 * hour, true, ""},
+		"caught up inside the retained span": {[]time.Duration{30 * hour, hour}, 1, 2 * hour, false, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			bubble(t, sandbox.Config{}, c.shards, func(t *testing.T, w world) {
+				start := from(consumer.After(w.putAgo(c.ages...)[0]))
+				if c.caughtUp > 0 {
+					start.CaughtUp = w.Now().Add(-c.caughtUp)
+				}
+				var traffic consumer.Traffic
+				if c.metrics {
+					traffic = history{w}
+				}
+				got, err := read(w.open(t, traffic), full, start)
+				if c.want != "" {
+					var loss *consumer.Loss
+					require.ErrorAs(t, err, &loss)
+					require.ErrorContains(t, err, c.want)
+					assert.WithinDuration(t, w.Now().Add(-30*hour), loss.From, 5*time.Second)
+					assert.WithinDuration(t, w.Now().Add(-24*hour), loss.To, 5*time.Second)
+					assert.Empty(t, got.payloads)
+
+					got, err = read(w.open(t, traffic), consumer.ReadOptions{AllowDataLoss: true}, start)
+					assert.Len(t, got.losses, 1)
+				}
+				require.NoError(t, err)
+				assert.Equal(t, []string{"1h0m0s"}, got.payloads)
+			})
+		})
+	}
+}
+
+func TestTheHorizonOvertakesARead(t *testing.T) {
+	bubble(t, sandbox.Config{}, 1, func(t *testing.T, w world) {
+		w.putAgo(23*time.Hour, 22*time.Hour, time.Hour)
+		w.onCall(func(n int) sandbox.Fault {
+			if n == 2 {
+				w.Advance(3 * time.Hour)
+			}
+			return sandbox.NoFault
+		})
+		got, err := read(w.open(t, nil), full, from(earliest))
+		require.ErrorAs(t, err, new(*consumer.Loss))
+		assert.Equal(t, []string{"23h0m0s"}, got.payloads)
+	})
+}
+
+func TestEarliestOutrunsTheHorizonOfABusyShard(t *testing.T) {
+	bubble(t, sandbox.Config{Latency: 20 * time.Millisecond, Quotas: true}, 1, func(t *testing.T, w world) {
+		horizon := w.Now().Add(-24 * time.Hour)
+		w.orders.Fill(sandbox.Backlog{Records: 12000, From: horizon.Add(-time.Minute), To: horizon.Add(time.Minute), Payloads: [][]byte{make([]byte, 100)}})
+		got, err := read(w.open(t, nil), consumer.ReadOptions{}, from(earliest))
+		require.NoError(t, err)
+		assert.Greater(t, len(got.payloads), 5500)
+	})
+}
+
+func TestATimeBeforeTheStreamExistedLosesNothing(t *testing.T) {
+	bubble(t, sandbox.Config{}, 1, func(t *testing.T, w world) {
+		w.DeleteStream("orders")
+		w.orders = w.CreateStreamAt(w.Now().Add(-time.Hour), "orders", 1)
+		w.putAgo(time.Minute)
+		got, err := read(w.open(t, nil), full, from(consumer.AtTime(w.Now().Add(-48*time.Hour))))
+		require.NoError(t, err)
+		assert.Len(t, got.payloads, 1)
+	})
+}

@@ -1,0 +1,123 @@
+// Package cli turns flags into requests, and results into text, JSON and an exit status.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/charmbracelet/x/term"
+	"github.com/spf13/cobra"
+
+	"github.com/shardscope/shardscope/internal/awsconn"
+	"github.com/shardscope/shardscope/internal/ops"
+)
+
+// exitStatus is returned by a command that has said all there is to say.
+type exitStatus int //nolint:errname // It is a result that travels as an error.
+
+const (
+	exitProblem      exitStatus = 1 // the job ran and found a problem
+	exitFailed       exitStatus = 2 // the job could not be done
+	exitInconclusive exitStatus = 3
+)
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// app is what every command shares.
+type app struct {
+	settings awsconn.Settings
+}
+
+// Main runs the command line of the process and returns its exit status.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	// A write to a closed pipe then fails, where it would have killed the process.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	err := newRoot().ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	fmt.Fprintln(os.Stderr, "shardscope:", ops.Explain(err))
+	return int(exitFailed)
+}
+
+func newRoot() *cobra.Command {
+	a := &app{}
+	root := &cobra.Command{
+		Use:   "shardscope [CONSUMER]",
+		Short: "A terminal console for people on call for Amazon Kinesis consumers",
+		Long: `A terminal console for people on call for Amazon Kinesis consumers.
+
+CONSUMER is a Spark checkpoint (a folder or s3://bucket/prefix), kcl://TABLE or lambda://FUNCTION.
+Exit status: 0 fine, 1 a problem was found, 2 the job could not be done, 3 inconclusive.`,
+		Example: `  shardscope demo
+  shardscope s3://jobs/checkpoints/orders`,
+		Version:       version(),
+		Args:          cobra.MaximumNArgs(1),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+	})
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.settings.Region, "region", "", "AWS region")
+	flags.StringVar(&a.settings.Profile, "profile", "", "AWS profile")
+	flags.StringVar(&a.settings.RoleARN, "role-arn", "", "IAM role to assume")
+	flags.StringVar(&a.settings.EndpointURL, "endpoint-url", "", "endpoint for every AWS service")
+
+	for _, command := range commands {
+		root.AddCommand(command(a))
+	}
+	return root
+}
+
+// commands has a line for each command.
+var commands = []func(*app) *cobra.Command{}
+
+func version() string {
+	if build, ok := debug.ReadBuildInfo(); ok {
+		return build.Main.Version
+	}
+	return "unknown"
+}
+
+// connect makes the session that the global flags describe.
+func (a *app) connect(cmd *cobra.Command) (*ops.Session, error) {
+	return ops.Connect(cmd.Context(), a.settings, askMFA)
+}
+
+func askMFA() (string, error) {
+	if !isTerminal(os.Stdin) {
+		return "", errors.New("the profile needs an MFA code, and there is no terminal to ask on; export its credentials first")
+	}
+	fmt.Fprint(os.Stderr, "MFA code: ")
+	var code string
+	_, err := fmt.Scanln(&code)
+	return code, err
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(file.Fd())
+}
+
+func printJSON[T any](w io.Writer, value T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}

@@ -1,0 +1,114 @@
+// Package ops has one typed request for each operation. The console and the commands
+// both run these, and each can print itself as a command line.
+package ops
+
+import (
+	"context"
+	"sync"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
+	"github.com/shardscope/shardscope/consumer"
+	"github.com/shardscope/shardscope/internal/awsconn"
+	"github.com/shardscope/shardscope/internal/text"
+	"github.com/shardscope/shardscope/metrics"
+)
+
+// Session is a connection to one account and region. It is safe for concurrent use.
+type Session struct {
+	settings awsconn.Settings
+	cfg      aws.Config
+
+	mu sync.Mutex
+	// streams are kept so that everything in the process shares each shard's pace and probes.
+	streams map[string]*consumer.Stream
+}
+
+// Connect loads the AWS configuration. It calls nothing yet. askMFA may be nil.
+func Connect(ctx context.Context, settings awsconn.Settings, askMFA func() (string, error)) (*Session, error) {
+	cfg, err := awsconn.Load(ctx, settings, askMFA)
+	if err != nil {
+		return nil, err
+	}
+	return NewSession(cfg, settings), nil
+}
+
+// NewSession uses a configuration that is already made. settings only show in command lines.
+func NewSession(cfg aws.Config, settings awsconn.Settings) *Session {
+	return &Session{settings: settings, cfg: awsconn.Pooled(cfg), streams: map[string]*consumer.Stream{}}
+}
+
+// Region is the session's region, or "" if none is set.
+func (s *Session) Region() string { return s.cfg.Region }
+
+// Settings are the flags that the session was made with.
+func (s *Session) Settings() awsconn.Settings { return s.settings }
+
+// Renew drops the cached keys, so that a new login takes effect.
+func (s *Session) Renew() { awsconn.Renew(s.cfg) }
+
+// Stream opens a stream by name or ARN. One that is open already has its shards listed again.
+func (s *Session) Stream(ctx context.Context, nameOrARN string) (*consumer.Stream, error) {
+	s.mu.Lock()
+	stream := s.streams[nameOrARN]
+	s.mu.Unlock()
+	if stream != nil {
+		return stream, stream.Refresh(ctx)
+	}
+	stream, err := consumer.Open(ctx, s.cfg, nameOrARN, consumer.Options{Traffic: s.metricsFor(nameOrARN)})
+	if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.streams[nameOrARN] == nil {
+		s.streams[nameOrARN] = stream
+	}
+	return s.streams[nameOrARN], nil
+}
+
+// metricsFor is CloudWatch in the stream's region, which an ARN can make another than the session's.
+func (s *Session) metricsFor(nameOrARN string) *metrics.Client {
+	cfg := s.cfg
+	if parsed, err := arn.Parse(nameOrARN); err == nil {
+		cfg.Region = parsed.Region
+	}
+	return metrics.New(cfg)
+}
+
+// Command is the line that runs a request's Args from a shell, in this session's account.
+func (s *Session) Command(args ...string) string {
+	line := append(arguments{"shardscope"}, args...)
+	line.flag("region", s.settings.Region)
+	line.flag("profile", s.settings.Profile)
+	line.flag("role-arn", s.settings.RoleARN)
+	line.flag("endpoint-url", s.settings.EndpointURL)
+	return text.Command(line...)
+}
+
+// arguments builds a command line, leaving out what is not set.
+type arguments []string
+
+func (a *arguments) word(value string) {
+	if value != "" {
+		*a = append(*a, value)
+	}
+}
+
+func (a *arguments) flag(name string, values ...string) {
+	for _, value := range values {
+		if value != "" {
+			*a = append(*a, "--"+name, value)
+		}
+	}
+}
+
+func (a *arguments) toggle(name string, on bool) {
+	if on {
+		*a = append(*a, "--"+name)
+	}
+}
+
+// Explain is an error as one clear sentence, safe to draw in a terminal.
+func Explain(err error) string { return text.SafeLines(awsconn.Explain(err)) }
