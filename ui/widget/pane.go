@@ -1,0 +1,63 @@
+package widget
+
+import (
+	tea "charm.land/bubbletea/v2"
+)
+
+const sideStep = 8
+
+// Pane is text that scrolls. The zero value wraps its lines.
+type Pane struct {
+	lines Block
+	// rows is lines as wrapped at rowsWidth, and nil when that is yet to be done.
+	rows            Block
+	rowsWidth       int
+	unwrapped       bool
+	top, left, page int
+}
+
+// SetLines replaces the text, and keeps the scroll.
+func (p *Pane) SetLines(lines Block) { p.lines, p.rows = lines, nil }
+
+// Rewind scrolls to the start.
+func (p *Pane) Rewind() { p.top, p.left = 0, 0 }
+
+func (p *Pane) scroll(rows int) tea.Cmd {
+	p.top = max(min(p.top+rows, len(p.rows)-p.page), 0)
+	return nil
+}
+
+// Actions scroll, and turn wrapping on and off.
+func (p *Pane) Actions() Actions {
+	return append(motions(p.scroll, p.page, len(p.rows)),
+		Action{Keys: "w", Label: "wrap lines", Quiet: true, Run: Do(func() { p.unwrapped, p.rows, p.left = !p.unwrapped, nil, 0 })},
+		Action{Keys: "left h", Label: "left", Quiet: true, Off: !p.unwrapped, Run: Do(func() { p.left = max(p.left-sideStep, 0) })},
+		Action{Keys: "right l", Label: "right", Quiet: true, Off: !p.unwrapped, Run: Do(func() { p.left += sideStep })},
+	)
+}
+
+// Draw puts the text in a panel, which says how much more there is.
+func (p *Pane) Draw(panel Panel, width, height int) Block {
+	body := p.View(Inside(width, height))
+	if len(p.rows) > p.page {
+		panel.Footer = Facts(panel.Footer, Muted.Textf("lines %d–%d of %d", p.top+1, p.top+p.page, len(p.rows)))
+	}
+	return panel.Draw(body, width, height)
+}
+
+// View draws the visible rows.
+func (p *Pane) View(width, height int) Block {
+	if p.rows == nil || p.rowsWidth != width {
+		p.rows, p.rowsWidth = p.lines, width
+		if !p.unwrapped {
+			p.rows = p.lines.Wrap(width)
+		}
+	}
+	p.page = max(height, 1)
+	p.scroll(0)
+	var visible Block
+	for _, row := range p.rows[p.top:min(p.top+p.page, len(p.rows))] {
+		visible = append(visible, row.Cut(p.left, p.left+width+1))
+	}
+	return visible.Fit(width, height).OnMouse(wheel(p.scroll))
+}
