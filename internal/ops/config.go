@@ -1,0 +1,186 @@
+package ops
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/shardscope/shardscope/internal/text"
+	"github.com/shardscope/shardscope/themes"
+)
+
+const (
+	configVersion  = 1
+	maxConfigBytes = 1 << 20
+)
+
+// Config is the user's folder of contexts, themes and recent consumers. Each context and
+// theme has a file of its own, so saving one never rewrites what a person has edited.
+// The zero Config has no folder: it is empty, and forgets what it is told.
+type Config struct{ Dir string }
+
+// UserConfig is shardscope's folder under XDG_CONFIG_HOME, or under the system's equivalent.
+func UserConfig() Config {
+	dir, err := os.UserConfigDir()
+	if err != nil {
+		return Config{}
+	}
+	return Config{Dir: filepath.Join(dir, "shardscope")}
+}
+
+// format is the part that every file has. One that a person wrote may leave it out.
+type format struct {
+	Version int `toml:"version"`
+}
+
+type contextFile struct {
+	format
+	Context
+}
+
+var contextName = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]{0,63}$`)
+
+// Contexts lists the saved contexts. With an error it returns those that it could read.
+func (c Config) Contexts() ([]Context, error) {
+	return readEach(c, "contexts", readContext)
+}
+
+// Context finds a saved context, in any letter case.
+func (c Config) Context(name string) (Context, error) {
+	paths := c.files("contexts")
+	var names []string
+	for _, path := range paths {
+		if strings.EqualFold(stem(path), strings.TrimSpace(name)) {
+			return readContext(path)
+		}
+		names = append(names, stem(path))
+	}
+	if len(names) == 0 {
+		return Context{}, fmt.Errorf("there is no context %.60q, nor any other in %s; save one with :save NAME in the console", name, c.Dir)
+	}
+	return Context{}, fmt.Errorf("there is no context %.60q; choose from %s", name, strings.Join(names, ", "))
+}
+
+func readContext(path string) (Context, error) {
+	file, err := readTOML[contextFile](path)
+	file.Name = stem(path)
+	return file.Context, err
+}
+
+// SaveContext writes a context, in place of any that has its name.
+func (c Config) SaveContext(context Context) error {
+	if c.Dir == "" {
+		return errors.New("this console has no config folder, so it cannot save a context")
+	}
+	if !contextName.MatchString(context.Name) {
+		return fmt.Errorf("%.70q cannot name a context; use up to 64 letters, digits, dots and dashes", context.Name)
+	}
+	return writeTOML(filepath.Join(c.Dir, "contexts", context.Name+".toml"), contextFile{format{configVersion}, context})
+}
+
+// Themes lists the user's themes and then the built-in ones. With an error it returns those that it could read.
+func (c Config) Themes() ([]themes.Theme, error) {
+	own, err := readEach(c, "themes", func(path string) (themes.Theme, error) {
+		file, err := readTOML[struct {
+			format
+			themes.File
+		}](path)
+		if err != nil {
+			return themes.Theme{}, err
+		}
+		theme, err := file.Theme(stem(path))
+		if err != nil {
+			return theme, fmt.Errorf("%s: %w", path, err)
+		}
+		return theme, nil
+	})
+	return append(own, themes.Builtin()...), err
+}
+
+func (c Config) files(folder string) []string {
+	if c.Dir == "" {
+		return nil
+	}
+	entries, _ := os.ReadDir(filepath.Join(c.Dir, folder)) // most people have no such folder
+	var paths []string
+	for _, entry := range entries {
+		if name := entry.Name(); strings.EqualFold(filepath.Ext(name), ".toml") && name[0] != '.' {
+			paths = append(paths, filepath.Join(c.Dir, folder, name))
+		}
+	}
+	return paths
+}
+
+func readEach[T any](c Config, folder string, read func(path string) (T, error)) ([]T, error) {
+	var values []T
+	var failures []error
+	for _, path := range c.files(folder) {
+		if value, err := read(path); err != nil {
+			failures = append(failures, err)
+		} else {
+			values = append(values, value)
+		}
+	}
+	return values, errors.Join(failures...)
+}
+
+func stem(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
+
+// readTOML refuses keys that it does not know. Its errors quote no value, which could be a secret put there by mistake.
+func readTOML[T any](path string) (value T, err error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return value, err
+	}
+	if !info.Mode().IsRegular() || info.Size() > maxConfigBytes {
+		return value, fmt.Errorf("%s is not a file of at most %s", path, text.Bytes(maxConfigBytes))
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return value, err
+	}
+	source := text.Decode(data)
+	var stored format
+	if toml.Unmarshal([]byte(source), &stored) == nil && stored.Version > configVersion {
+		return value, fmt.Errorf("%s has version %d, and this shardscope reads version %d; upgrade it", path, stored.Version, configVersion)
+	}
+	err = toml.NewDecoder(strings.NewReader(source)).DisallowUnknownFields().Decode(&value)
+	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
+		line, _ := unknown.Errors[0].Position()
+		return value, fmt.Errorf("%s, line %d: there is no setting %.60q", path, line, strings.Join(unknown.Errors[0].Key(), "."))
+	}
+	if broken, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ := broken.Position()
+		return value, fmt.Errorf(`%s, line %d: %w; write each setting as name = "value"`, path, line, broken)
+	}
+	if err != nil {
+		return value, fmt.Errorf("%s: %w", path, err)
+	}
+	return value, nil
+}
+
+func writeTOML[T any](path string, value T) error {
+	data, err := toml.Marshal(value)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), ".draft-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	_, err = draft.Write(data)
+	if err := cmp.Or(err, draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	return os.Rename(draft.Name(), path)
+}

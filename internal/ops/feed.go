@@ -1,0 +1,249 @@
+package ops
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/shardscope/shardscope/consumer"
+)
+
+const (
+	// FeedShards is the most shards that a Feed reads side by side.
+	FeedShards = 64
+	feedPage   = 500
+
+	// Kinesis reads only forwards, so paging back reads a window of time that ends where the
+	// feed began. The window widens over a quiet stretch, and narrows when it holds too much.
+	firstWindow, narrowestWindow = time.Minute, time.Second
+	windowRecords, windowBytes   = 10_000, 8 << 20
+)
+
+// ShardRecord is a record and the shard that it came from.
+type ShardRecord struct {
+	Shard consumer.ShardID
+	consumer.Record
+}
+
+// FeedPage is records in order of arrival, each shard's in its own order.
+type FeedPage struct {
+	Records []ShardRecord
+	Losses  []consumer.Loss
+	// End means that there is nothing further in this direction, for now.
+	End bool
+}
+
+// Feed pages through records for someone to look at. It reads politely and only when asked.
+// It is not safe for concurrent use.
+type Feed struct {
+	stream *consumer.Stream
+	lanes  []*lane
+	// edge is the arrival time back to which Earlier has read, and zero before it has.
+	edge   time.Time
+	window time.Duration
+}
+
+// lane is one shard of a Feed.
+type lane struct {
+	origin consumer.Range
+	reader *consumer.Reader
+	// waiting was read, but may be later than what another shard has yet to give.
+	waiting      []ShardRecord
+	losses       []consumer.Loss
+	first        time.Time
+	done, closed bool
+}
+
+// NewFeed starts at the first FeedShards of the ranges. One with no end goes on into its shard's children.
+func NewFeed(stream *consumer.Stream, ranges []consumer.Range) *Feed {
+	f := &Feed{stream: stream, window: firstWindow}
+	for _, r := range ranges {
+		f.add(r)
+	}
+	return f
+}
+
+func (f *Feed) add(r consumer.Range) {
+	if len(f.lanes) < FeedShards {
+		reader := f.stream.NewReader(r, consumer.ReadOptions{PageLimit: feedPage, AllowDataLoss: true})
+		f.lanes = append(f.lanes, &lane{origin: r, reader: reader})
+	}
+}
+
+// Next gives the following records, which may be none. After the End it looks for new ones.
+func (f *Feed) Next(ctx context.Context) (FeedPage, error) {
+	again := f.ended()
+	group, groupCtx := errgroup.WithContext(ctx)
+	for _, l := range f.lanes {
+		if again && !l.closed && l.endless() {
+			l.reader.Resume()
+			l.done = false
+		}
+		if !l.done && len(l.waiting) == 0 {
+			group.Go(func() error { return l.read(groupCtx) })
+		}
+	}
+	if err := group.Wait(); err != nil {
+		return FeedPage{}, err
+	}
+	if err := f.adoptChildren(ctx); err != nil {
+		return FeedPage{}, err
+	}
+	page := FeedPage{Records: merge(f.lanes), End: f.ended()}
+	for _, l := range f.lanes {
+		page.Losses, l.losses = append(page.Losses, l.losses...), nil
+	}
+	return page, nil
+}
+
+func (f *Feed) ended() bool {
+	return !slices.ContainsFunc(f.lanes, func(l *lane) bool { return !l.done || len(l.waiting) > 0 })
+}
+
+func (l *lane) endless() bool { return l.origin.To.IsZero() && l.origin.Until.IsZero() }
+
+func (l *lane) read(ctx context.Context) error {
+	page, err := l.reader.Next(ctx)
+	if err != nil {
+		return err
+	}
+	defer page.Release()
+	for i := range page.Records {
+		l.waiting = append(l.waiting, ShardRecord{l.origin.Shard, page.Records[i].Clone()})
+	}
+	if l.first.IsZero() && len(l.waiting) > 0 {
+		l.first = l.waiting[0].Arrival
+	}
+	if page.Loss != nil {
+		l.losses = append(l.losses, *page.Loss)
+	}
+	l.done, l.closed = page.Done, page.Closed
+	return nil
+}
+
+func (f *Feed) adoptChildren(ctx context.Context) error {
+	for _, l := range f.lanes {
+		if !l.closed || !l.endless() {
+			continue
+		}
+		if shard, listed := f.stream.Lineage().Shard(l.origin.Shard); listed && !shard.Closed() {
+			if err := f.stream.Refresh(ctx); err != nil {
+				return err
+			}
+		}
+		for _, child := range f.stream.Lineage().Children(l.origin.Shard) {
+			if !slices.ContainsFunc(f.lanes, func(other *lane) bool { return other.origin.Shard == child }) {
+				f.add(consumer.Range{Shard: child, Since: l.origin.Since})
+			}
+		}
+	}
+	return nil
+}
+
+// merge takes records in order of arrival, until a shard runs out that has more to read.
+func merge(lanes []*lane) []ShardRecord {
+	var records []ShardRecord
+	for {
+		var oldest *lane
+		for _, l := range lanes {
+			switch {
+			case len(l.waiting) == 0 && !l.done:
+				return records
+			case len(l.waiting) > 0 && (oldest == nil || l.waiting[0].Arrival.Before(oldest.waiting[0].Arrival)):
+				oldest = l
+			}
+		}
+		if oldest == nil {
+			return records
+		}
+		records, oldest.waiting = append(records, oldest.waiting[0]), oldest.waiting[1:]
+	}
+}
+
+// Earlier gives the records of a stretch of time before all those given so far. It may hold none.
+func (f *Feed) Earlier(ctx context.Context) (FeedPage, error) {
+	since := f.earliest().Add(-f.window)
+	last := !since.After(f.stream.Horizon())
+	var lanes []*lane
+	for _, l := range f.lanes {
+		if r, ok := f.before(l.origin, since); ok {
+			lanes = append(lanes, &lane{origin: r, reader: f.stream.NewReader(r, consumer.ReadOptions{AllowDataLoss: true})})
+		}
+	}
+	whole, err := readWindow(ctx, lanes, f.window > narrowestWindow)
+	if err != nil {
+		return FeedPage{}, err
+	}
+	if !whole {
+		f.window = max(f.window/8, narrowestWindow)
+		return FeedPage{}, nil
+	}
+	records := merge(lanes)
+	if f.edge = since; len(records) < feedPage/4 {
+		f.window = min(4*f.window, f.stream.Info().Retention)
+	}
+	return FeedPage{Records: records, End: last || len(lanes) == 0}, nil
+}
+
+// earliest is the time at which the next window back ends.
+func (f *Feed) earliest() time.Time {
+	if !f.edge.IsZero() {
+		return f.edge
+	}
+	var latest time.Time
+	for _, l := range f.lanes {
+		start, known := l.origin.Start()
+		if !known {
+			start = l.first
+		}
+		if start.After(latest) {
+			latest = start
+		}
+	}
+	if latest.IsZero() {
+		return f.stream.Now()
+	}
+	return latest
+}
+
+// before is the part of the next window back that precedes a range.
+func (f *Feed) before(origin consumer.Range, since time.Time) (consumer.Range, bool) {
+	r := consumer.Between(origin.Shard, consumer.AtTime(since), consumer.Position{})
+	switch {
+	case !origin.Since.IsZero():
+		r.Until = origin.Since
+	case origin.From.Type == consumer.AtTimestamp:
+		r.Until = origin.From.Time
+	case origin.From.Sequence != "":
+		r.To = origin.From
+	default:
+		return r, false
+	}
+	if !f.edge.IsZero() && (r.Until.IsZero() || f.edge.Before(r.Until)) {
+		r.Until = f.edge
+	}
+	return r, true
+}
+
+// readWindow reads every lane to its end. If limited, it gives up and reports false when they hold too much.
+func readWindow(ctx context.Context, lanes []*lane, limited bool) (bool, error) {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, l := range lanes {
+		group.Go(func() error {
+			for size := 0; !l.done && (!limited || len(l.waiting) < windowRecords && size < windowBytes/len(lanes)); {
+				had := len(l.waiting)
+				if err := l.read(ctx); err != nil {
+					return err
+				}
+				for _, record := range l.waiting[had:] {
+					size += len(record.Data)
+				}
+			}
+			return nil
+		})
+	}
+	err := group.Wait()
+	return !slices.ContainsFunc(lanes, func(l *lane) bool { return !l.done }), err
+}
