@@ -3,7 +3,6 @@ package metrics
 import (
 	"context"
 	"maps"
-	"sync"
 	"time"
 
 	"github.com/shardscope/shardscope/consumer"
@@ -26,8 +25,8 @@ type trafficKey struct {
 
 type trafficEntry struct {
 	made time.Time
-	// mu is held while fetching, so that callers who ask at once wait for one call.
-	mu     sync.Mutex
+	// busy is held while fetching, so that callers who ask at once wait for one call.
+	busy   chan struct{}
 	series []Series
 	err    error
 }
@@ -62,13 +61,17 @@ func (c *Client) history(ctx context.Context, stream string, shard consumer.Shar
 	entry := c.traffic[key]
 	if entry == nil || time.Since(entry.made) > trafficTTL {
 		maps.DeleteFunc(c.traffic, func(_ trafficKey, e *trafficEntry) bool { return time.Since(e.made) > trafficTTL })
-		entry = &trafficEntry{made: time.Now()}
+		entry = &trafficEntry{made: time.Now(), busy: make(chan struct{}, 1)}
 		c.traffic[key] = entry
 	}
 	c.mu.Unlock()
 
-	entry.mu.Lock()
-	defer entry.mu.Unlock()
+	select {
+	case entry.busy <- struct{}{}:
+		defer func() { <-entry.busy }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 	if entry.series != nil || entry.err != nil {
 		return entry.series, entry.err
 	}

@@ -14,15 +14,17 @@ import (
 
 // Commands is what a remedy needs to reach the same consumer in the same account.
 type Commands struct {
-	// Global is shardscope's global flags, and AWS their equivalents for the AWS CLI.
-	Global, AWS []string
+	// Line spells out one of shardscope's own commands, with the global flags.
+	Line func(args ...string) string
+	// AWS is those flags' equivalents for the AWS CLI.
+	AWS []string
 	// Stream is the --stream that was given, and Options the --option flags, without secrets.
 	Stream  string
 	Options []string
 }
 
 func (e *Evidence) ours(why string, args ...string) Step {
-	return Step{Text: why, Args: args, Command: text.Command(slices.Concat([]string{"shardscope"}, args, e.Commands.Global)...)}
+	return Step{Text: why, Args: args, Command: e.Commands.Line(args...)}
 }
 
 func (e *Evidence) aws(why string, region string, args ...string) Step {

@@ -17,6 +17,11 @@ var damageScenarios = []Scenario{
 		w.PutObject(bucket, j.commitName(j.batch-1, shardID(1)), nil)
 		return j.target()
 	}},
+	{Name: "commit-latest", Description: "A shard commit holds a literal LATEST, and records have arrived since", build: func(w *world) Target {
+		j := w.busy(2).job(jobName).run(hour+3*minute, 3*minute, 5*minute)
+		j.commit(w.ago(3*minute), j.batch-1, shardID(1), position{kind: "LATEST"})
+		return j.target()
+	}},
 	{Name: "commits-elsewhere", Description: "A running job keeps its shard commits in a place that was not given", build: func(w *world) Target {
 		j := w.busy(2).job(jobName)
 		j.moved = "connector/orders"

@@ -20,6 +20,9 @@ var kclScenarios = []Scenario{
 		target.Stream = ""
 		return target
 	}},
+	{Name: "kcl-idle-shard", Description: "A KCL application's checkpoint on an idle shard is older than retention", build: func(w *world) Target {
+		return w.orders(2).flowTo(0, 50*hour, 0, 10*minute).flowTo(1, 50*hour, 48*hour, 10*minute).app().start()
+	}},
 	{Name: "kcl-stopped", Description: "No worker has renewed a lease for an hour", build: func(w *world) Target {
 		a := w.busy(2).app().at(0, hour).at(1, hour)
 		a.dead = true

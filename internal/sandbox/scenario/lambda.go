@@ -20,6 +20,9 @@ var lambdaScenarios = []Scenario{
 	{Name: "lambda-failing", Description: "A Lambda function fails, and no record stands out", build: func(w *world) Target {
 		return w.busy(2).function(sandbox.Mapping{LastProcessingResult: "PROBLEM: Function call failed"}, minute, climbing(hour))
 	}},
+	{Name: "lambda-discarding", Description: "A Lambda function gives up on batches, and has no destination for them", build: func(w *world) Target {
+		return w.busy(2).function(sandbox.Mapping{LastProcessingResult: "PROBLEM: Function call failed", MaximumRetryAttempts: new(2)}, minute, flat(9000))
+	}},
 	{Name: "lambda-disabled", Description: "A mapping was disabled an hour ago", build: func(w *world) Target {
 		return w.busy(2).function(sandbox.Mapping{State: "Disabled", LastProcessingResult: "OK", LastModified: w.ago(hour)}, hour, flat(400))
 	}},

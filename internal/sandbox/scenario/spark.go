@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"bytes"
+	"cmp"
 	"time"
 
 	"github.com/shardscope/shardscope/internal/sandbox"
@@ -50,7 +51,7 @@ var sparkScenarios = []Scenario{
 	}},
 	{
 		Name: "quiet-gap", Instructive: true, Description: "Batches succeed with no rows: a quiet stretch takes more empty pages than a batch has time for",
-		tune: func(c *sandbox.Config) { c.EmptyPageSpan = 30 * minute },
+		tune: func(c *sandbox.Config) { c.EmptyPageSpan = cmp.Or(c.EmptyPageSpan, 30*minute) },
 		build: func(w *world) Target {
 			o := w.orders(2).flowTo(0, 4*hour, 0, 30*time.Second).flowTo(1, 4*hour, 3*hour, 30*time.Second).flowTo(1, 50*minute, 0, 30*time.Second)
 			j := o.job(jobName).run(4*hour, hour, 10*minute)

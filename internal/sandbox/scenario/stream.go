@@ -65,7 +65,10 @@ var streamScenarios = []Scenario{
 		return w.busy(2).steady().target()
 	}},
 	{Name: "hot-shard", Instructive: true, Description: "One customer sends most of the traffic", build: func(w *world) Target {
-		o := w.busy(4)
+		o := w.orders(4).flow(2*hour, 10*minute, 10*time.Second)
+		for _, shard := range []int{0, 2, 3} {
+			o.flowTo(shard, 10*minute, 0, 4*time.Second)
+		}
 		_, data := o.next(w.now, o.amount())
 		o.Fill(sandbox.Backlog{Shard: shardID(1), Records: 3000, From: w.ago(10 * minute), Key: "customer-0042", Payloads: [][]byte{data}})
 		target := o.steady().target()

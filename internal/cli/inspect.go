@@ -1,0 +1,194 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+	"github.com/charmbracelet/x/term"
+	"github.com/spf13/cobra"
+	"github.com/xhit/go-str2duration/v2"
+
+	"github.com/shardscope/shardscope/checkpoint"
+	"github.com/shardscope/shardscope/internal/ops"
+)
+
+func init() { commands = append(commands, inspectCommand, lintCommand) } //nolint:gochecknoinits // Registration.
+
+// inspectOutput is the flags that choose how a result is written.
+type inspectOutput struct {
+	json, markdown, prometheus, all bool
+}
+
+func inspectCommand(a *app) *cobra.Command {
+	request := ops.Inspect{Wait: ops.DefaultInspectWait}
+	var output inspectOutput
+	var batch int64
+	cmd := &cobra.Command{
+		Use:   "inspect CONSUMER",
+		Short: "Say where a consumer stands, why it is stuck, and when it loses data",
+		Long: `Say where a consumer stands, why it is stuck, and when it loses data.
+
+CONSUMER is a Spark checkpoint (a folder or s3://bucket/prefix), a folder of them, kcl://TABLE
+or lambda://FUNCTION. Nothing is changed. Lag comes from reading one record of each shard, and
+any read at an old position raises the stream's iterator-age metric; --offline reads none.
+
+Exit status: 0 no critical finding, 1 a critical finding, 2 could not inspect, 3 lag unknown.`,
+		Example: `  shardscope inspect s3://jobs/checkpoints/orders
+  shardscope inspect s3://jobs/checkpoints/orders --batch 41
+  shardscope inspect kcl://billing --stream orders --max-lag 15m --json`,
+		Args: oneArgument("a CONSUMER: a checkpoint folder, s3://BUCKET/PREFIX, kcl://TABLE or lambda://FUNCTION"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			request.Consumer = args[0]
+			session, err := a.connect(cmd)
+			if err != nil {
+				return err
+			}
+			if cmd.Flags().Changed("batch") {
+				return output.runBatch(cmd, session, request, batch)
+			}
+			return output.run(cmd, session, request)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&request.Stream, "stream", "", "the stream's name or ARN, where the checkpoint has none or several")
+	flags.StringArrayVar(&request.Options, "option", nil, "a job's option that its checkpoint does not record, as `NAME=VALUE`")
+	flags.Int64Var(&batch, "batch", 0, "show the offsets and shard commits of Spark batch `N`")
+	flags.BoolVar(&request.Offline, "offline", false, "read only the checkpoint: no Kinesis, no CloudWatch")
+	flags.Var((*spanFlag)(&request.Wait), "wait", "how long to look before answering with what is known")
+	flags.Var((*spanFlag)(&request.MaxLag), "max-lag", "make a greater lag a critical finding")
+	flags.BoolVar(&request.Keys, "keys", false, "sample the newest records for hot shards and their keys")
+	flags.BoolVar(&output.all, "all", false, "list every shard, not only those furthest behind")
+	flags.BoolVar(&output.json, "json", false, "write JSON")
+	flags.BoolVar(&output.markdown, "markdown", false, "write a summary for an incident channel")
+	flags.BoolVar(&output.prometheus, "prometheus", false, "write Prometheus's text exposition format")
+	cmd.MarkFlagsMutuallyExclusive("json", "markdown", "prometheus")
+	for _, name := range []string{"prometheus", "max-lag", "keys"} {
+		cmd.MarkFlagsMutuallyExclusive("batch", name)
+	}
+	return cmd
+}
+
+func oneArgument(what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return fmt.Errorf("%s takes one argument, %s", cmd.Name(), what)
+		}
+		return nil
+	}
+}
+
+// spanFlag is a positive duration that may also be given in days.
+type spanFlag time.Duration
+
+func (*spanFlag) Type() string { return "duration" }
+
+func (f *spanFlag) String() string {
+	if *f == 0 {
+		return ""
+	}
+	return time.Duration(*f).String()
+}
+
+func (f *spanFlag) Set(value string) error {
+	span, err := str2duration.ParseDuration(strings.ToLower(strings.Join(strings.Fields(value), "")))
+	if err != nil || span <= 0 {
+		return errors.New("give a span above zero with its unit, such as 90s, 15m or 2h")
+	}
+	*f = spanFlag(span)
+	return nil
+}
+
+func (o inspectOutput) run(cmd *cobra.Command, session *ops.Session, request ops.Inspect) error {
+	out := cmd.OutOrStdout()
+	report, err := request.Run(cmd.Context(), session)
+	if folder, ok := errors.AsType[*checkpoint.SeveralError](err); ok {
+		return o.runSurvey(cmd, session, request, folder)
+	}
+	switch {
+	case err != nil:
+	case o.json:
+		err = printJSON(out, report)
+	case o.prometheus:
+		err = writePrometheus(out, []ops.SurveyEntry{{Location: report.Location, Health: report.Health, Report: report}})
+	default:
+		err = o.write(out, func(page reportPage) { writeReport(page, report, o.all) })
+	}
+	if err != nil {
+		return err
+	}
+	return inspectStatus(report.Health, request)
+}
+
+func (o inspectOutput) runSurvey(cmd *cobra.Command, session *ops.Session, request ops.Inspect, folder *checkpoint.SeveralError) error {
+	out := cmd.OutOrStdout()
+	survey, err := request.Survey(cmd.Context(), session, folder)
+	switch {
+	case err != nil:
+	case o.json:
+		err = printJSON(out, survey)
+	case o.prometheus:
+		err = writePrometheus(out, survey.Consumers)
+	default:
+		err = o.write(out, func(page reportPage) { writeSurvey(page, survey) })
+	}
+	if err != nil {
+		return err
+	}
+	return inspectStatus(survey.Health(), request)
+}
+
+func (o inspectOutput) runBatch(cmd *cobra.Command, session *ops.Session, request ops.Inspect, id int64) error {
+	batch, err := request.Batch(cmd.Context(), session, id)
+	switch {
+	case err != nil:
+	case o.json:
+		err = printJSON(cmd.OutOrStdout(), batch)
+	default:
+		err = o.write(cmd.OutOrStdout(), func(page reportPage) { writeBatch(page, batch) })
+	}
+	if err == nil && len(batch.Faults) > 0 {
+		return exitProblem
+	}
+	return err
+}
+
+// inspectStatus does not call --offline inconclusive: it did all that was asked.
+func inspectStatus(health ops.Health, request ops.Inspect) error {
+	switch {
+	case health == ops.Critical:
+		return exitProblem
+	case health == ops.Unknown && !request.Offline:
+		return exitInconclusive
+	default:
+		return nil
+	}
+}
+
+func (o inspectOutput) write(w io.Writer, layOut func(reportPage)) error {
+	var page reportPage = newTerminalPage(w)
+	if o.markdown {
+		page = &markdownPage{}
+	}
+	layOut(page)
+	_, err := io.WriteString(w, page.String())
+	return err
+}
+
+// newTerminalPage wraps and emphasises only for a terminal.
+func newTerminalPage(w io.Writer) *terminalPage {
+	const widest = 120
+	page := &terminalPage{emphasis: func(_, words string) string { return words }}
+	if file, ok := w.(*os.File); ok && isTerminal(file) {
+		width, _, _ := term.GetSize(file.Fd())
+		page.width = min(width, widest)
+		if os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" {
+			page.emphasis = func(_, words string) string { return ansi.Style{}.Bold().Styled(words) }
+		}
+	}
+	return page
+}

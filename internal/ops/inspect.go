@@ -1,0 +1,214 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/shardscope/shardscope/checkpoint"
+	"github.com/shardscope/shardscope/checkpoint/connector"
+	"github.com/shardscope/shardscope/checkpoint/formats"
+	"github.com/shardscope/shardscope/checkpoint/kcl"
+	"github.com/shardscope/shardscope/checkpoint/spark"
+	"github.com/shardscope/shardscope/internal/awsconn"
+	"github.com/shardscope/shardscope/internal/diagnose"
+)
+
+// DefaultInspectWait is how long Inspect looks before it answers with what it has.
+const DefaultInspectWait = 5 * time.Second
+
+// Inspect asks where a consumer stands, and why.
+type Inspect struct {
+	Consumer string
+	// Stream picks one of the consumer's streams, or names the one that its checkpoint does not.
+	Stream string
+	// Options are the job's own, as NAME=VALUE.
+	Options []string
+	// Offline calls no Kinesis or CloudWatch.
+	Offline bool
+	// Wait is the time budget, and 0 means DefaultInspectWait.
+	Wait time.Duration
+	// MaxLag, if set, makes a greater lag a critical finding.
+	MaxLag time.Duration
+	// Keys samples every open shard's newest records for hot shards and keys.
+	Keys bool
+
+	// Earlier is the last report on the same consumer, for a screen that refreshes. It stands
+	// in for the first of two lease scans, and spares a blocked batch from being read again.
+	Earlier *InspectReport
+	// Interim, if set, is given a report as each stage ends, before Run returns the last.
+	Interim func(*InspectReport)
+}
+
+// Args is the request as a command line, without the program's name or any secret.
+func (r Inspect) Args() []string {
+	args := arguments{"inspect", r.Consumer}
+	args.flag("stream", r.Stream)
+	args = append(args, r.optionFlags()...)
+	args.toggle("offline", r.Offline)
+	if r.Wait != 0 && r.Wait != DefaultInspectWait {
+		args.flag("wait", r.Wait.String())
+	}
+	if r.MaxLag != 0 {
+		args.flag("max-lag", r.MaxLag.String())
+	}
+	args.toggle("keys", r.Keys)
+	return args
+}
+
+// BatchArgs is Args for Batch.
+func (r Inspect) BatchArgs(id int64) []string {
+	return append(Inspect{Consumer: r.Consumer, Stream: r.Stream, Options: r.Options}.Args(), "--batch", strconv.FormatInt(id, 10))
+}
+
+func (r Inspect) optionFlags() []string {
+	var flags []string
+	for _, pair := range r.Options {
+		name, _, _ := strings.Cut(pair, "=")
+		if option, known := connector.Find(strings.TrimSpace(name)); !option.Secret && (known || isLeaseOption(name)) {
+			flags = append(flags, "--option", pair)
+		}
+	}
+	return flags
+}
+
+func isLeaseOption(name string) bool {
+	return strings.EqualFold(strings.TrimSpace(name), kcl.TimestampOption)
+}
+
+// open refuses an option that nothing knows, since a misspelt one would change the answer in silence.
+func (r Inspect) open(ctx context.Context, session *Session) (checkpoint.Reader, checkpoint.Settings, error) {
+	settings, err := checkpoint.ParseSettings(r.Options)
+	if err != nil {
+		return nil, nil, err
+	}
+	for name := range settings {
+		if _, known := connector.Find(name); known || isLeaseOption(name) {
+			continue
+		}
+		for _, c := range []*connector.Connector{connector.Kinesis, connector.AWSKinesis} {
+			if meant, ok := c.Nearest(name); ok {
+				return nil, nil, fmt.Errorf("neither connector has an option %.60q; did you mean %s?", name, meant.Name)
+			}
+		}
+		return nil, nil, fmt.Errorf("neither connector has an option %.60q; leave it out", name)
+	}
+	options := checkpoint.Options{Stream: strings.TrimSpace(r.Stream), Settings: settings, Offline: r.Offline}
+	reader, err := formats.Open(ctx, session.cfg, r.Consumer, options)
+	return reader, settings, err
+}
+
+// Batch reads one batch's offsets and shard commits. It calls no Kinesis or CloudWatch.
+func (r Inspect) Batch(ctx context.Context, session *Session, id int64) (*checkpoint.Batch, error) {
+	reader, _, err := r.open(ctx, session)
+	if err != nil {
+		return nil, err
+	}
+	return reader.Batch(ctx, id)
+}
+
+// Run gathers the evidence and applies the rules. What it cannot learn in time, or may
+// not, is listed in the report as unknown. For a folder of checkpoints the error is a
+// *checkpoint.SeveralError, which Survey takes.
+func (r Inspect) Run(ctx context.Context, session *Session) (*InspectReport, error) {
+	if r.Wait < 0 || r.MaxLag < 0 {
+		return nil, errors.New("--wait and --max-lag cannot be negative")
+	}
+	if r.Offline && (r.Keys || r.MaxLag > 0) {
+		return nil, errors.New("--keys and --max-lag read the stream, which --offline forbids; leave one out")
+	}
+	wait, started := cmp.Or(r.Wait, DefaultInspectWait), time.Now()
+	reader, settings, err := r.open(ctx, session)
+	if err != nil {
+		return nil, err
+	}
+	progress, err := reader.Progress(ctx)
+	if err != nil {
+		return nil, err
+	}
+	g := newInspection(r, session, progress, settings)
+	if r.Offline {
+		g.unknown("lag and retention", errors.New("--offline calls no Kinesis or CloudWatch"))
+		return g.report(true), nil
+	}
+	if err := g.openStreams(ctx); err != nil {
+		return nil, err
+	}
+	g.interim()
+
+	// However slow the checkpoint was to read, the stream gets a fair share of the time.
+	budget, cancel := context.WithTimeout(ctx, max(wait-time.Since(started), wait/2))
+	defer cancel()
+	g.gather(budget, reader, wait)
+	if err := cmp.Or(ctx.Err(), g.fatal); err != nil {
+		return nil, err
+	}
+	return g.report(true), nil
+}
+
+func (r Inspect) commands(session *Session) diagnose.Commands {
+	var flags arguments
+	flags.flag("profile", session.settings.Profile)
+	// Without this, a remedy copied from the demo or an emulator would reach the real account.
+	flags.flag("endpoint-url", aws.ToString(session.cfg.BaseEndpoint))
+	return diagnose.Commands{Line: session.Command, AWS: flags, Stream: r.Stream, Options: r.optionFlags()}
+}
+
+// Survey is the health of each checkpoint in a folder.
+type Survey struct {
+	Location  string        `json:"location"`
+	Consumers []SurveyEntry `json:"consumers"`
+	// Partial means that some folders were not searched.
+	Partial bool `json:"partial"`
+}
+
+// SurveyEntry is one checkpoint's report, or why there is none.
+type SurveyEntry struct {
+	Location string         `json:"location"`
+	Health   Health         `json:"health"`
+	Report   *InspectReport `json:"report,omitempty"`
+	Error    string         `json:"error,omitempty"`
+}
+
+// Health is the worst of the consumers'.
+func (s *Survey) Health() Health { return s.Consumers[0].Health }
+
+// Survey inspects the checkpoints that Run found in a folder, and lists them worst first.
+func (r Inspect) Survey(ctx context.Context, session *Session, folder *checkpoint.SeveralError) (*Survey, error) {
+	const atOnce = 32
+	survey := &Survey{Location: folder.Location, Partial: folder.Partial, Consumers: make([]SurveyEntry, len(folder.Found))}
+	inParallel(len(folder.Found), atOnce, func(i int) {
+		one := r
+		one.Consumer, one.Earlier, one.Interim = folder.Found[i], nil, nil
+		entry := SurveyEntry{Location: one.Consumer, Health: Unknown}
+		switch report, err := one.Run(ctx, session); {
+		case errors.Is(err, spark.ErrNoKinesis):
+			entry.Health, entry.Error = NotKinesis, "its sources are not Kinesis streams"
+		case err != nil:
+			entry.Error = awsconn.Explain(err)
+		default:
+			entry.Report, entry.Health = report, report.Health
+		}
+		survey.Consumers[i] = entry
+	})
+	order := []Health{Critical, Warning, Unknown, Healthy, NotKinesis}
+	slices.SortStableFunc(survey.Consumers, func(a, b SurveyEntry) int { return slices.Index(order, a.Health) - slices.Index(order, b.Health) })
+	return survey, ctx.Err()
+}
+
+func inParallel(count, limit int, job func(i int)) {
+	var group errgroup.Group
+	group.SetLimit(limit)
+	for i := range count {
+		group.Go(func() error { job(i); return nil })
+	}
+	_ = group.Wait() // no job fails
+}
