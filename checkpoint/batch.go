@@ -43,9 +43,9 @@ func (l *Log) LastPlanned() (Entry, bool) {
 
 // LastCommitted is the newest batch that the sink finished.
 func (l *Log) LastCommitted() (Entry, bool) {
-	for i := len(l.Entries) - 1; i >= 0; i-- {
-		if l.Entries[i].Committed {
-			return l.Entries[i], true
+	for _, entry := range slices.Backward(l.Entries) {
+		if entry.Committed {
+			return entry, true
 		}
 	}
 	return Entry{}, false

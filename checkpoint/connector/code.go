@@ -52,6 +52,7 @@ func readCode(code string) []Block {
 		switch words[i].text {
 		case "readStream", "writeStream", "read", "write", "load", "start":
 			finish()
+			block.Reader = words[i].text == "readStream"
 		case "options":
 			block.Partial = true
 		case "format":

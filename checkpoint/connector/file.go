@@ -33,6 +33,8 @@ type Block struct {
 	// Connector is set where the file names it.
 	Connector *Connector
 	Settings  []Setting
+	// Reader is set where the file shows that the options are a stream reader's.
+	Reader bool
 	// Partial means that the file also passes options that cannot be read from it.
 	Partial bool
 }
@@ -82,7 +84,7 @@ func ReadFile(name string, r io.Reader) ([]Block, error) {
 	case optionCall.MatchString(content), slices.Contains([]string{".py", ".scala", ".java"}, extension):
 		blocks = readCode(content)
 	case extension == ".properties", assignment.MatchString(content):
-		blocks, err = readProperties(content)
+		blocks, err = readProperties(content, extension != ".properties")
 	default:
 		blocks, err = readTree(content)
 	}
@@ -114,7 +116,8 @@ func (b *Block) add(name, value string, line int) {
 	b.Settings = append(b.Settings, Setting{Name: name, Value: value, Line: line, Computed: placeholder.MatchString(value)})
 }
 
-func readProperties(content string) ([]Block, error) {
+// readProperties also serves .conf and .env files, whose values may be quoted.
+func readProperties(content string, quoted bool) ([]Block, error) {
 	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
 	parsed, err := loader.LoadBytes([]byte(content))
 	if err != nil {
@@ -129,6 +132,9 @@ func readProperties(content string) ([]Block, error) {
 	var block Block
 	for _, name := range parsed.Keys() {
 		value, _ := parsed.Get(name)
+		if quoted {
+			value = strings.Trim(strings.TrimSpace(value), `"'`)
+		}
 		block.add(name, value, lines[name])
 	}
 	return []Block{block}, nil

@@ -105,7 +105,8 @@ func (c *Connector) Nearest(name string) (Option, bool) {
 	for _, option := range c.Options {
 		known := strings.ToLower(option.Name)
 		whole, last := levenshtein.ComputeDistance(name, known), levenshtein.ComputeDistance(leaf(name), leaf(known))
-		if last > len(leaf(known))/4 && whole > 2 {
+		// A last part as short as "path" is too common a word to go by.
+		if (last > len(leaf(known))/4 || len(leaf(known)) < len("region")) && whole > 2 {
 			continue
 		}
 		if score := 4*last + whole; score < bestScore {

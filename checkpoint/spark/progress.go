@@ -271,6 +271,7 @@ func (r *Reader) startingPosition(h head, origin checkpoint.Origin) (checkpoint.
 				start = checkpoint.Start{Position: seen, Evidence: fmt.Sprintf("batch %d starts shards at that time", file.entry.ID)}
 			}
 			return start, nil
+		default:
 		}
 	}
 	return checkpoint.Start{}, nil

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/charmbracelet/x/ansi"
 	"github.com/charmbracelet/x/term"
 	"github.com/spf13/cobra"
 	"github.com/xhit/go-str2duration/v2"
@@ -182,13 +181,11 @@ func (o inspectOutput) write(w io.Writer, layOut func(reportPage)) error {
 // newTerminalPage wraps and emphasises only for a terminal.
 func newTerminalPage(w io.Writer) *terminalPage {
 	const widest = 120
-	page := &terminalPage{emphasis: func(_, words string) string { return words }}
+	page := &terminalPage{}
 	if file, ok := w.(*os.File); ok && isTerminal(file) {
 		width, _, _ := term.GetSize(file.Fd())
 		page.width = min(width, widest)
-		if os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" {
-			page.emphasis = func(_, words string) string { return ansi.Style{}.Bold().Styled(words) }
-		}
+		page.bold = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 	}
 	return page
 }

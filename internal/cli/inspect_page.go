@@ -39,7 +39,7 @@ func writeFindings(page reportPage, findings []diagnose.Finding) {
 			f.Evidence = f.Evidence[:min(len(f.Evidence), brief)]
 			page.symptom(f)
 			for _, step := range f.Steps {
-				if step.Command != "" && !slices.ContainsFunc(steps, func(s diagnose.Step) bool { return s.Command == step.Command }) {
+				if f.Severity == diagnose.Critical && step.Command != "" && !slices.ContainsFunc(steps, func(s diagnose.Step) bool { return s.Command == step.Command }) {
 					steps = append(steps, step)
 				}
 			}
@@ -95,8 +95,14 @@ type terminalPage struct {
 
 	// width is 0 for no wrapping, which suits grep.
 	width int
-	// emphasis marks up a verdict or a severity.
-	emphasis func(level, words string) string
+	bold  bool
+}
+
+func (p *terminalPage) emphasis(words string) string {
+	if p.bold {
+		return ansi.Style{}.Bold().Styled(words)
+	}
+	return words
 }
 
 // hang writes words after a lead, and wraps them under their own start. It breaks only
@@ -125,7 +131,7 @@ func (p *terminalPage) hang(lead, words string) {
 func (p *terminalPage) gap() { p.WriteByte('\n') }
 
 func (p *terminalPage) title(verdict, subject string) {
-	fmt.Fprintf(p, "%s  %s\n", p.emphasis(verdict, strings.ToUpper(verdict)), text.Safe(subject))
+	fmt.Fprintf(p, "%s  %s\n", p.emphasis(strings.ToUpper(verdict)), text.Safe(subject))
 }
 
 func (p *terminalPage) facts(pairs [][2]string) {
@@ -141,7 +147,7 @@ func (p *terminalPage) paragraph(words string) {
 
 func (p *terminalPage) finding(f diagnose.Finding) {
 	p.gap()
-	p.WriteString(p.emphasis(string(f.Severity), strings.ToUpper(string(f.Severity))+"  "+findingName(f)) + "\n")
+	p.WriteString(p.emphasis(strings.ToUpper(string(f.Severity))+"  "+findingName(f)) + "\n")
 	p.hang("  ", f.Summary)
 	for _, line := range f.Evidence {
 		p.hang("    - ", line)
@@ -160,11 +166,11 @@ func (p *terminalPage) steps(steps []diagnose.Step) {
 		p.hang("  ", steps[0].Text)
 		return
 	}
-	p.WriteString("  What to do:\n")
+	p.WriteString("  " + p.emphasis("What to do:") + "\n")
 	for i, step := range steps {
 		p.hang(fmt.Sprintf("    %d. ", i+1), step.Text)
 		if step.Command != "" {
-			p.WriteString("         " + p.emphasis("command", text.Safe(step.Command)) + "\n")
+			p.WriteString("         " + text.Safe(step.Command) + "\n")
 		}
 	}
 }
@@ -176,7 +182,7 @@ type markdownPage struct{ strings.Builder }
 
 // markdownSyntax includes @, so that a payload cannot call a whole channel.
 var markdownSyntax = strings.NewReplacer(
-	`\`, `\\`, "`", "\\`", "*", `\*`, "_", `\_`, "[", `\[`, "]", `\]`, "<", "&lt;", "&", "&amp;", "~", `\~`, "@", "&#64;")
+	`\`, `\\`, "`", "\\`", "*", `\*`, "[", `\[`, "]", `\]`, "<", "&lt;", "&", "&amp;", "~", `\~`, "@", "&#64;")
 
 func markdownText(words string) string { return markdownSyntax.Replace(text.Safe(words)) }
 

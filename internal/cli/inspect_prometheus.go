@@ -2,6 +2,7 @@ package cli
 
 import (
 	"io"
+	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/common/expfmt"
@@ -27,11 +28,8 @@ func writePrometheus(w io.Writer, entries []ops.SurveyEntry) error {
 		committed = gauge("last_committed_batch", "The newest Spark batch that was committed.")
 		inspected = gauge("inspected_timestamp_seconds", "When the consumer was inspected.")
 	)
-	for _, entry := range entries {
+	for _, entry := range slices.DeleteFunc(slices.Clone(entries), func(e ops.SurveyEntry) bool { return e.Health == ops.NotKinesis }) {
 		name, report := text.Safe(entry.Location), entry.Report
-		if entry.Health == ops.NotKinesis {
-			continue
-		}
 		for _, state := range []ops.Health{ops.Healthy, ops.Warning, ops.Critical, ops.Unknown} {
 			health.WithLabelValues(name, string(state)).Set(0)
 		}

@@ -104,6 +104,9 @@ func sparkStopped(e *Evidence, s *Stream) *Finding {
 			e.saveUnprocessed("Or take the waiting records without it:", s, nil),
 		},
 	}
+	if unseenShards(e, s) != nil || closedUnread(e, s) != nil {
+		f.Steps[0] = advice("Deal with %s first, since a plain restart loses records. Then start the job again on this checkpoint.", ReshardSkip)
+	}
 	if interval := rhythmOf(log).interval; interval > 0 {
 		f.Evidence = append(f.Evidence, sentence("batches used to begin about every %s", text.Duration(interval)))
 	}

@@ -73,10 +73,10 @@ func commitMissing(e *Evidence, s *Stream) *Finding {
 		f.Summary = sentence("the last batch has no shard commit for %s, so a restart %s", named(shards), restartWithoutCommit(s))
 	}
 	if len(shards) > 0 {
-		f.Evidence = append(f.Evidence, sentence("the position shown for %s is where the batch started, so some records may count as unread twice", named(shards)))
+		f.Evidence = append(f.Evidence, sentence("the position shown for %s is where the batch started, so records that it processed count as unread", named(shards)))
 	}
 	if start := s.NewShards; start.Evidence != "" && s.Kind == checkpoint.SparkKinesis && !has(checkpoint.BrokenCommit) {
-		f.Evidence = append(f.Evidence, sentence("startingPosition is taken to be %s, since %s", start.Position, start.Evidence))
+		f.Evidence = append(f.Evidence, sentence("the job's startingPosition is taken to be %s, since %s", start.Position, start.Evidence))
 	}
 	f.Steps = []Step{e.backUp(), e.rerunLastBatch(s)}
 	if len(shards) > 0 {

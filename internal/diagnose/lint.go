@@ -92,7 +92,7 @@ func wrongName(o options, setting connector.Setting) *Finding {
 	}
 	switch {
 	case !found:
-		if setting.Value == "" && !setting.Computed {
+		if strings.Trim(setting.Value, "=") == "" && !setting.Computed {
 			// A line that is only a word may be a key that was pasted in.
 			f.Summary = "This line sets no option."
 		}
@@ -115,6 +115,9 @@ func wrongName(o options, setting connector.Setting) *Finding {
 
 func ignoredOption(o options, setting connector.Setting) *Finding {
 	option, _ := o.connector.Lookup(setting.Name)
+	if option.Sink && o.Reader {
+		option.Ignored = "only a stream writer reads it"
+	}
 	if option.Ignored == "" {
 		return nil
 	}
@@ -132,6 +135,9 @@ func badValue(o options, setting connector.Setting) *Finding {
 		return nil
 	}
 	f := &Finding{ID: BadValue, Severity: Critical, Summary: fmt.Sprintf("%s has a value that does not work: %v.", option.Name, err), Steps: []Step{advice("Correct it.")}}
+	if strings.HasPrefix(setting.Value, `"`) || strings.HasPrefix(setting.Value, "'") {
+		f.Evidence = []string{"The quotes are part of the value, as they always are in a properties file."}
+	}
 	if option.Default != "" {
 		f.Steps[0] = advice("Correct it, or remove it for the default of %s.", option.Default)
 	}

@@ -77,7 +77,7 @@ func pastRetention(e *Evidence, s *Stream) *Finding {
 		}),
 		Steps: []Step{
 			e.extendRetention(s, "Stop more from expiring (longer retention is billed, and brings nothing back):"),
-			e.saveUnprocessed("Save what is left:", s, nil, "--allow-data-loss"),
+			e.saveUnprocessed("Save what is left:", s, nil),
 			advice("Kinesis gives no error for such a position, and goes on from its oldest record. Fill the gap from the producer's side."),
 		},
 	}
@@ -99,7 +99,7 @@ func shardExpired(e *Evidence, s *Stream) *Finding {
 			}
 			return sentence("shard %s is at %s, and not at SHARD_END", shard.Shard.Short(), shard.Resume)
 		}),
-		Steps: []Step{e.saveUnprocessed("Save what is left of the stream:", s, nil, "--allow-data-loss")},
+		Steps: []Step{e.saveUnprocessed("Save what is left of the stream:", s, nil)},
 	}
 	switch s.Kind {
 	case checkpoint.SparkKinesis:
@@ -150,7 +150,7 @@ func expiring(e *Evidence, s *Stream) *Finding {
 func (e *Evidence) extendRetention(s *Stream, why string) Step {
 	const week, year = 7 * day, 365 * day
 	if s.Info.Retention >= year {
-		return e.saveUnprocessed("Retention is at its maximum, so copy the unread records out first:", s, nil, "--allow-data-loss")
+		return e.saveUnprocessed("Retention is at its maximum, so copy the unread records out first:", s, nil)
 	}
 	hours := int(min(max(2*s.Info.Retention, week), year).Hours())
 	stream := []string{"--stream-name", s.Stream}

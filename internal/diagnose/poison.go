@@ -45,7 +45,11 @@ func poison(e *Evidence, s *Stream) *Finding {
 			f.Evidence = append(f.Evidence, "It is the last record that the shard's task read.")
 		}
 	}
-	f.Steps = append(f.Steps, advice("Make the job accept it, or leave it out with .where(\"sequenceNumber != '%s'\"). Then restart on the same checkpoint; nothing else is lost.", first.record.Sequence))
+	filter := fmt.Sprintf(`with .where("sequenceNumber != '%s'")`, first.record.Sequence)
+	if first.record.Parts > 1 {
+		filter = "by its content (the other parts of its aggregate share its sequence number)"
+	}
+	f.Steps = append(f.Steps, advice("Make the job accept it, or leave it out %s. Then restart on the same checkpoint.", filter))
 	return f
 }
 

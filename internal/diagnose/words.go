@@ -57,8 +57,12 @@ func (e *Evidence) replayCheckpoint(why string, s *Stream, flags ...string) Step
 }
 
 // saveUnprocessed copies what the consumer has not processed, of some shards or of all, to a file.
-func (e *Evidence) saveUnprocessed(why string, s *Stream, shards []*Shard, flags ...string) Step {
+func (e *Evidence) saveUnprocessed(why string, s *Stream, shards []*Shard) Step {
 	const longestList = 32
+	var flags []string
+	if slices.ContainsFunc(s.Shards, func(shard *Shard) bool { return shard.Probe.Loss != nil || shard.Unlisted && !shard.Finished() }) {
+		flags = append(flags, "--allow-data-loss")
+	}
 	if len(shards) <= longestList {
 		for _, shard := range shards {
 			flags = append(flags, "--shard", shard.Shard.Short())

@@ -32,7 +32,7 @@ type inspection struct {
 func newInspection(request Inspect, session *Session, progress *checkpoint.Progress, settings checkpoint.Settings) *inspection {
 	g := &inspection{
 		request: request, session: session, streams: map[*diagnose.Stream]*consumer.Stream{}, scans: []scan{{progress, time.Now()}},
-		evidence: &diagnose.Evidence{Now: time.Now(), Progress: progress, Settings: settings, MaxLag: request.MaxLag, Commands: request.commands(session)},
+		evidence: &diagnose.Evidence{Now: time.Now().Truncate(time.Millisecond), Progress: progress, Settings: settings, MaxLag: request.MaxLag, Commands: request.commands(session)},
 	}
 	for i := range progress.Sources {
 		s := &diagnose.Stream{Source: &progress.Sources[i]}
@@ -78,7 +78,7 @@ func (g *inspection) openStreams(ctx context.Context) error {
 			return err
 		}
 		g.streams[s] = stream
-		g.evidence.Now = stream.Now()
+		g.evidence.Now = stream.Now().Truncate(time.Millisecond)
 		g.evidence.ClockSkew = time.Since(g.evidence.Now)
 		s.Info, s.Lineage = stream.Info(), stream.Lineage()
 		s.Shards = listShards(s)

@@ -129,7 +129,7 @@ func (g *inspection) lookAhead(ctx context.Context, s *diagnose.Stream, stream *
 	}
 	at, dated := shard.Resume.EstimatedTime()
 	from := shard.CaughtUp.Add(-5 * time.Minute)
-	if shard.CaughtUp.IsZero() || !dated || from.Sub(at) < worthwhile || !from.After(stream.Horizon()) {
+	if shard.CaughtUp.IsZero() || dated && from.Sub(at) < worthwhile || !from.After(stream.Horizon()) {
 		return nil
 	}
 	probe, err := stream.Probe(ctx, consumer.Range{Shard: shard.Shard, From: consumer.AtTime(from), Until: shard.CaughtUp})

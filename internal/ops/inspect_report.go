@@ -182,8 +182,8 @@ func (g *inspection) report(final bool) *InspectReport {
 	return r
 }
 
-// health is never Healthy while a shard could be behind unseen. An idle shard's bound is
-// enough, unless it leaves a limit on lag undecided.
+// health is Unknown while a shard has not been looked at. One that has given only empty
+// pages counts as idle, unless that leaves a limit on lag undecided.
 func (r *InspectReport) health(maxLag time.Duration) Health {
 	undecided := func(shard ShardReport) bool {
 		if shard.State == ShardProbing {

@@ -11,10 +11,11 @@ import (
 	"github.com/shardscope/shardscope/internal/diagnose"
 )
 
-// A sample holds at most so many records and bytes, whatever the number of shards.
+// A sample stays near these limits, whatever the number of shards and however long the wait.
 const (
-	sampleRecords   = 50_000
+	sampleRecords   = 30_000
 	sampleBytes     = 128 << 20
+	sampleTime      = 8 * time.Second
 	parallelSamples = 64
 )
 
@@ -24,12 +25,12 @@ func (g *inspection) sampleBlocked(ctx context.Context, s *diagnose.Stream, stre
 	if len(ranges) == 0 {
 		return nil
 	}
-	if earlier := g.earlier(s); earlier != nil && earlier.Blocked != nil && len(earlier.Blocked.Records) > 0 &&
+	if earlier := g.earlier(s); earlier != nil && earlier.Blocked != nil &&
 		slices.EqualFunc(earlier.Blocked.Ranges, ranges, func(a, b consumer.Range) bool { return a.Shard == b.Shard && a.From == b.From }) &&
 		!earlier.Blocked.Interrupted {
 		return earlier.Blocked
 	}
-	const fewest = 200
+	const fewest = 30
 	perShard := max(sampleRecords/len(ranges), fewest)
 	sample := g.sample(ctx, stream, ranges, perShard, "whether a record stands out in the blocked batch")
 	g.addLastRecords(ctx, stream, sample)
@@ -103,14 +104,14 @@ func (g *inspection) sampleRecent(ctx context.Context, s *diagnose.Stream, strea
 // sample reads up to perShard records of each range. It leaves some of the time for addLastRecords.
 func (g *inspection) sample(ctx context.Context, stream *consumer.Stream, ranges []consumer.Range, perShard int, what string) *diagnose.Sample {
 	deadline, _ := ctx.Deadline()
-	ctx, cancel := context.WithTimeout(ctx, time.Until(deadline)*3/4)
+	ctx, cancel := context.WithTimeout(ctx, min(time.Until(deadline)*3/4, sampleTime))
 	defer cancel()
 	sample := &diagnose.Sample{Ranges: ranges, Records: map[consumer.ShardID][]consumer.Record{}, Whole: true}
 	var mu sync.Mutex
-	var bytes, done int
+	var count, bytes, done int
 	inParallel(len(ranges), parallelSamples, func(i int) {
 		mu.Lock()
-		full := bytes > sampleBytes
+		full := bytes > sampleBytes || count > 2*sampleRecords
 		mu.Unlock()
 		if full || ctx.Err() != nil {
 			return
@@ -130,10 +131,12 @@ func (g *inspection) sample(ctx context.Context, stream *consumer.Stream, ranges
 		if err == nil && len(records) < perShard {
 			done++
 		}
+		count += len(records)
 		for _, record := range records {
 			bytes += len(record.Data)
 		}
 	})
 	sample.Whole = done == len(ranges)
+	sample.Interrupted = sample.Interrupted || len(sample.Records) == 0
 	return sample
 }

@@ -102,7 +102,11 @@ func (r Lint) predict(report *LintReport, c *connector.Connector, settings check
 	}
 	floor, known := c.IdleFloor(settings)
 	if known {
-		add(c, "as configured", r.Slots, floor)
+		setup := "as configured"
+		if c == connector.AWSKinesis && floor < connector.LeastAWSFloor {
+			setup += ", which the connector refuses"
+		}
+		add(c, setup, r.Slots, floor)
 		report.PredictedReadMs = &report.Predictions[0].ReadMs
 	} else {
 		report.Notes = append(report.Notes, "The read time as configured is unknown, since the file does not give its queue options as numbers.")

@@ -11,7 +11,7 @@ const appName = "orders-billing"
 
 var kclScenarios = []Scenario{
 	{Name: "kcl-healthy", Instructive: true, Description: "A KCL application that keeps up", build: func(w *world) Target {
-		return w.busy(4).app().publish(0, 6).start()
+		return w.busy(4).app().publish(0).start()
 	}},
 	{Name: "kcl-multi-stream", Description: "A healthy KCL application whose leases name their stream", build: func(w *world) Target {
 		a := w.busy(2).app()
@@ -29,13 +29,13 @@ var kclScenarios = []Scenario{
 		return a.start()
 	}},
 	{Name: "owned-not-moving", Instructive: true, Description: "A KCL worker renews its lease and has stopped processing", build: func(w *world) Target {
-		return w.busy(4).app().at(2, 50*minute).publish(0, 6).start()
+		return w.busy(4).app().at(2, 50*minute).publish(0).start()
 	}},
 	{Name: "stale-checkpoint", Description: "A KCL application is current, and has not checkpointed for two hours", build: func(w *world) Target {
-		return w.busy(2).app().publish(0, 6).at(0, 2*hour).at(1, 2*hour).start()
+		return w.busy(2).app().publish(0).at(0, 2*hour).at(1, 2*hour).start()
 	}},
 	{Name: "kcl-behind", Description: "A KCL application is processing, an hour behind", build: func(w *world) Target {
-		return w.busy(2).app().publish(hour, 6).at(0, hour).at(1, hour).start()
+		return w.busy(2).app().publish(hour).at(0, hour).at(1, hour).start()
 	}},
 	{Name: "parent-blocks-child", Instructive: true, Description: "A drained parent was never checkpointed at its end, so its children wait", build: func(w *world) Target {
 		return w.splitAt(40*minute).app().without(2, 3).start()
@@ -95,8 +95,8 @@ func (a *app) without(shards ...int) *app {
 	return a
 }
 
-// publish reports each shard as that far behind, with so many records processed a minute.
-func (a *app) publish(behind time.Duration, records float64) *app {
+// publish reports each shard as that far behind, and processing.
+func (a *app) publish(behind time.Duration) *app {
 	for shard, l := range a.leases {
 		until := minute
 		if l.stuck {
@@ -104,7 +104,7 @@ func (a *app) publish(behind time.Duration, records float64) *app {
 		}
 		dimensions := map[string]string{"Operation": "ProcessTask", "ShardId": shard}
 		a.stream.world.graph(sandbox.Metric{Namespace: appName, Name: "MillisBehindLatest", Dimensions: dimensions}, hour, until, flat(millis(behind)))
-		a.stream.world.graph(sandbox.Metric{Namespace: appName, Name: "RecordsProcessed", Dimensions: dimensions}, hour, until, flat(records))
+		a.stream.world.graph(sandbox.Metric{Namespace: appName, Name: "RecordsProcessed", Dimensions: dimensions}, hour, until, flat(6))
 	}
 	return a
 }

@@ -43,6 +43,16 @@ func List() []Scenario {
 	return slices.Concat(sparkScenarios, damageScenarios, streamScenarios, kclScenarios, lambdaScenarios)
 }
 
+// Wide is a Spark job of any size, for benchmarks. It has a batch a minute, and a record waits on each shard.
+func Wide(shards, batches int) Scenario {
+	return Scenario{Name: "wide", Description: "A Spark job with many shards", build: func(w *world) Target {
+		o, span := w.orders(shards), time.Duration(batches)*time.Minute
+		_, data := o.next(w.now, o.amount())
+		o.Fill(sandbox.Backlog{Records: batches + 1, From: w.ago(span + 30*time.Second), To: w.now.Add(30 * time.Second), Payloads: [][]byte{data}})
+		return o.job(jobName).run(span, time.Minute, time.Minute).target()
+	}}
+}
+
 // ByName finds a scenario, in any letter case.
 func ByName(name string) (Scenario, error) {
 	var offered []string
