@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/shardscope/shardscope/internal/diagnose"
 	"github.com/shardscope/shardscope/internal/sandbox"
 	"github.com/shardscope/shardscope/internal/sandbox/scenario"
 )
@@ -25,12 +28,18 @@ func serveScenario(t *testing.T, name string) (*sandbox.Server, string) {
 	server, target := s.Build(t.Context(), sandbox.Config{})
 	_, err = server.Listen()
 	require.NoError(t, err)
+	setEnvironment(t, server.Env())
+	return server, target.Consumer
+}
+
+// setEnvironment applies NAME=value settings, and shuts out the machine's own AWS configuration.
+func setEnvironment(t *testing.T, settings []string) {
+	t.Helper()
 	none := filepath.Join(t.TempDir(), "none")
-	for _, setting := range append(server.Env(), "AWS_EC2_METADATA_DISABLED=true", "AWS_PROFILE=", "AWS_CONFIG_FILE="+none, "AWS_SHARED_CREDENTIALS_FILE="+none) {
+	for _, setting := range append(settings, "AWS_EC2_METADATA_DISABLED=true", "AWS_PROFILE=", "AWS_CONFIG_FILE="+none, "AWS_SHARED_CREDENTIALS_FILE="+none) {
 		name, value, _ := strings.Cut(setting, "=")
 		t.Setenv(name, value)
 	}
-	return server, target.Consumer
 }
 
 // runLine gives a command line's output, or its error's message, and its exit status.
@@ -40,6 +49,7 @@ func runLine(t *testing.T, args ...string) (string, exitStatus) {
 	root := newRoot()
 	root.SetArgs(args)
 	root.SetOut(&out)
+	root.SetErr(io.Discard)
 	err := root.ExecuteContext(t.Context())
 	if status, ok := errors.AsType[exitStatus](err); ok || err == nil {
 		return out.String(), status
@@ -112,6 +122,27 @@ func TestInspectOutputAndStatus(t *testing.T) {
 			out, status := runLine(t, append([]string{"inspect", consumer}, strings.Fields(c.flags)...)...)
 			assert.Equal(t, c.status, status)
 			assert.Contains(t, out, c.want)
+		})
+	}
+}
+
+func TestRemediesRunAsTheyAreGiven(t *testing.T) {
+	for _, name := range []string{"oversized", "commit-missing", "reshard-skip", "closed-dropped", "shard-expired", "wrong-stream", "false-age", "inside-aggregate"} {
+		t.Run(name, func(t *testing.T) {
+			_, consumer := serveScenario(t, name)
+			out, _ := runLine(t, "inspect", consumer, "--json")
+			var report struct{ Findings []diagnose.Finding }
+			require.NoError(t, json.Unmarshal([]byte(out), &report))
+			steps := slices.DeleteFunc(report.Findings[0].Steps, func(step diagnose.Step) bool { return step.Args == nil })
+			require.NotEmpty(t, steps)
+			t.Chdir(t.TempDir())
+			// The plan is enough to show that the range is sound, and spares the polite pace.
+			args := steps[0].Args
+			if args[0] == "replay" {
+				args = append(args, "--dry-run")
+			}
+			out, status := runLine(t, args...)
+			assert.NotEqual(t, exitFailed, status, "%s: %s", steps[0].Command, out)
 		})
 	}
 }

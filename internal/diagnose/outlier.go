@@ -1,42 +1,43 @@
 package diagnose
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
-	"unicode/utf8"
-
-	"github.com/klauspost/compress/gzip"
 
 	"github.com/shardscope/shardscope/internal/text"
+	"github.com/shardscope/shardscope/replay/payload"
 )
 
 // form is what a payload, or a value in one, looks like.
 type form string
 
 const (
-	empty      form = "empty"
-	object     form = "a JSON object"
-	otherJSON  form = "JSON, but no object"
-	plainText  form = "text that is not JSON"
-	binary     form = "binary"
-	brokenGzip form = "damaged gzip"
+	empty       form = "empty"
+	object      form = "a JSON object"
+	otherJSON   form = "JSON, but no object"
+	plainText   form = "text that is not JSON"
+	protobuf    form = "protobuf"
+	binary      form = "binary of no known format"
+	undecodable form = "damaged or too large to decode"
 )
 
-func formOf(data []byte) form {
-	trimmed := bytes.TrimSpace(data)
+func formOf(value payload.Value) form {
+	_, isObject := value.Data.(map[string]any)
 	switch {
-	case len(trimmed) == 0:
+	case value.Problem != nil:
+		return undecodable
+	case len(value.Bytes) == 0:
 		return empty
-	case !utf8.Valid(data):
+	case value.Kind == payload.Binary:
 		return binary
-	case !json.Valid(data):
+	case value.Kind == payload.Protobuf:
+		return protobuf
+	case value.Kind == payload.Text:
 		return plainText
-	case trimmed[0] == '{':
+	case isObject:
 		return object
 	default:
 		return otherJSON
@@ -47,7 +48,9 @@ func formOf(data []byte) form {
 type examined struct {
 	suspect
 
-	form   form
+	form form
+	// size is after decompression.
+	size   int
 	fields map[string]field
 }
 
@@ -57,20 +60,10 @@ type field struct {
 }
 
 func examine(s suspect) examined {
-	data := s.record.Data
-	if unpacker, err := gzip.NewReader(bytes.NewReader(data)); err == nil {
-		const largest = 1 << 20
-		if data, err = io.ReadAll(io.LimitReader(unpacker, largest)); err != nil {
-			return examined{suspect: s, form: brokenGzip}
-		}
-		if len(data) == largest {
-			return examined{suspect: s}
-		}
-	}
-	x := examined{suspect: s, form: formOf(data), fields: map[string]field{}}
-	var value any
-	if x.form == object && json.Unmarshal(data, &value) == nil {
-		collect(x.fields, "", value, 0)
+	value := new(payload.Decoder).Decode(s.record.Data)
+	x := examined{suspect: s, form: formOf(value), size: len(value.Bytes), fields: map[string]field{}}
+	if x.form == object {
+		collect(x.fields, "", value.Data, 0)
 	}
 	return x
 }
@@ -94,7 +87,7 @@ func collect(fields map[string]field, path string, value any, depth int) {
 		}
 	case string:
 		fields[path] = field{"a string", value}
-	case float64:
+	case json.Number:
 		fields[path] = field{"a number", value}
 	case bool:
 		fields[path] = field{"a boolean", value}
@@ -124,11 +117,16 @@ func suspects(sample *Sample) []suspect {
 func findSuspects(sample *Sample) []suspect {
 	var all []examined
 	var sizes []int
+	// Small payloads can expand to a great deal.
+	budget := 512 << 20
 	forms, types := tally{}, map[string]tally{}
 	for _, shard := range slices.Sorted(maps.Keys(sample.Records)) {
-		for i := range sample.Records[shard] {
+		for i := 0; i < len(sample.Records[shard]) && budget > 0; i++ {
 			x := examine(suspect{shard: shard, record: &sample.Records[shard][i]})
-			all, sizes = append(all, x), append(sizes, len(x.record.Data))
+			if budget -= x.size; x.form == undecodable {
+				budget -= payload.MaxExpandedBytes / 4
+			}
+			all, sizes = append(all, x), append(sizes, x.size)
 			forms[x.form]++
 			for path, f := range x.fields {
 				if types[path] == nil {
@@ -151,8 +149,9 @@ func findSuspects(sample *Sample) []suspect {
 
 func (x *examined) oddForm(forms tally) bool {
 	usual, count, total, ok := forms.rule()
-	// Binary formats are now and then valid text by chance.
-	if !ok || x.form == usual || x.form == "" || usual == binary && x.form == plainText {
+	// Bytes of a binary format now and then pass for text or for protobuf.
+	byChance := (usual == binary || usual == protobuf) && (x.form == plainText || x.form == protobuf)
+	if !ok || x.form == usual || byChance {
 		return false
 	}
 	x.why = fmt.Sprintf("its payload is %s", x.form)
@@ -184,7 +183,7 @@ func (x *examined) oddSize(sizes []int) bool {
 	if len(sizes) < fewest {
 		return false
 	}
-	size, ordinary := len(x.record.Data), sizes[len(sizes)-1-max(1, len(sizes)/rare)]
+	size, ordinary := x.size, sizes[len(sizes)-1-max(1, len(sizes)/rare)]
 	if size < smallest || size < times*ordinary {
 		return false
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/shardscope/shardscope/consumer"
 	"github.com/shardscope/shardscope/internal/text"
+	"github.com/shardscope/shardscope/replay/payload"
 )
 
 func poison(e *Evidence, s *Stream) *Finding {
@@ -78,10 +79,14 @@ func emptyRecord(e *Evidence, s *Stream) *Finding {
 
 func preview(data []byte) string {
 	const longest = 240
+	value := new(payload.Decoder).Decode(data)
+	if value.Problem == nil {
+		data = value.Bytes
+	}
 	switch {
 	case len(data) == 0:
 		return "none"
-	case formOf(data) == binary:
+	case value.Kind == payload.Binary, value.Kind == payload.Protobuf:
 		return fmt.Sprintf("% x (of %s)", data[:min(len(data), longest/8)], text.Bytes(int64(len(data))))
 	case len(data) > longest:
 		return fmt.Sprintf("%."+strconv.Itoa(longest)+"s… (of %s)", data, text.Bytes(int64(len(data))))
