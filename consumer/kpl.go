@@ -34,6 +34,15 @@ func (t aggregateTables) emptied() aggregateTables {
 	return aggregateTables{t.keys[:0], t.hashKeys[:0], t.parts[:0]}
 }
 
+// Unpack gives the user records of a Kinesis record that came from elsewhere than a Reader.
+func Unpack(record Record) []Record {
+	var page Page
+	if page.deaggregate(&record) {
+		return page.all
+	}
+	return []Record{record}
+}
+
 // deaggregate adds the user records inside outer to the page. For anything but a
 // sound aggregate it adds nothing and reports false, so the record is passed on whole.
 func (p *Page) deaggregate(outer *Record) bool {

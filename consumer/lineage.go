@@ -96,7 +96,8 @@ func (l *Lineage) Select(names []string) ([]Shard, error) {
 	}
 	chosen := map[ShardID]bool{}
 	for _, name := range names {
-		if prefix, key, _ := strings.Cut(name, ":"); strings.EqualFold(strings.TrimSpace(prefix), "key") {
+		if NamesKey(name) {
+			_, key, _ := strings.Cut(name, ":")
 			hashKey := HashKey(key)
 			for _, shard := range l.shards {
 				chosen[shard.ID] = chosen[shard.ID] || shard.Owns(hashKey)
@@ -115,6 +116,11 @@ func (l *Lineage) Select(names []string) ([]Shard, error) {
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(l.shards), func(s Shard) bool { return !chosen[s.ID] }), nil
+}
+
+// NamesKey reports whether a name for Select is of the form key:K.
+func NamesKey(name string) bool {
+	return strings.HasPrefix(strings.ToLower(strings.TrimSpace(name)), "key:")
 }
 
 func (l *Lineage) extent() string {

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/shardscope/shardscope/internal/awsconn"
 )
 
 // A shard's read quota, shared by every consumer that polls it.
@@ -139,7 +141,7 @@ func (p *pacer) wait(ctx context.Context, pace Pace, claim bool) (turn, error) {
 		if delay <= 0 {
 			return next, ctx.Err()
 		}
-		if err := sleep(ctx, delay); err != nil {
+		if err := awsconn.Sleep(ctx, delay); err != nil {
 			return turn{}, err
 		}
 	}
@@ -164,15 +166,6 @@ func (t turn) end(bytes int, throttled bool) {
 	default:
 		p.paid = later(p.paid, t.started).Add(cost)
 		p.strikes = max(p.strikes-1, 0)
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
 }
 

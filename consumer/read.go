@@ -34,7 +34,12 @@ func (s *Stream) Read(ctx context.Context, work Work, options ReadOptions) error
 	lineage := s.Lineage()
 	for _, r := range work.Ranges {
 		if _, listed := lineage.Shard(r.Shard); !listed {
-			return fmt.Errorf("stream %s has no shard %s; it may have passed retention", s.Info().Name, r.Shard)
+			// It takes no read to report a vanished shard, so that comes before any record.
+			if _, err := run.readRange(ctx, r); err != nil {
+				_ = group.Wait()
+				return err
+			}
+			continue
 		}
 		run.ranges[r.Shard] = append(run.ranges[r.Shard], r)
 	}

@@ -85,7 +85,7 @@ func (r *Reader) Next(ctx context.Context) (*Page, error) {
 		return nil, io.EOF
 	}
 	if r.caughtUp && r.options.Follow {
-		if err := sleep(ctx, followInterval); err != nil {
+		if err := awsconn.Sleep(ctx, followInterval); err != nil {
 			return nil, err
 		}
 	}
@@ -119,9 +119,13 @@ var errRestart = errors.New("gave up after several tries")
 
 func (r *Reader) step(ctx context.Context) (*Page, error) {
 	if r.rest.Empty() {
-		page := newPage()
-		page.Rest, page.Done, page.Closed, r.done = r.rest, true, r.rest.From.Type == ShardEnd, true
-		return page, nil
+		return r.lastPage(r.rest.From.Type == ShardEnd), nil
+	}
+	if _, listed := r.stream.Lineage().Shard(r.rest.Shard); !listed {
+		if r.loss = r.judgeVanished(ctx); r.loss != nil && !r.options.AllowDataLoss {
+			return nil, r.loss
+		}
+		return r.lastPage(true), nil
 	}
 	if r.iterator == "" {
 		if err := r.open(ctx); err != nil {
@@ -151,6 +155,14 @@ func (r *Reader) step(ctx context.Context) (*Page, error) {
 	}
 	r.advance(page)
 	return page, nil
+}
+
+// lastPage ends a range that needs no call.
+func (r *Reader) lastPage(closed bool) *Page {
+	page := newPage()
+	page.Rest, page.Loss, page.Done, page.Closed = r.rest, r.loss, true, closed
+	r.done = true
+	return page
 }
 
 func (r *Reader) fetch(ctx context.Context, iterator string, limit int, memory *budget) (*Page, error) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -53,6 +52,9 @@ func (r *Reader) earliestUnread() time.Time {
 	shard, _ := r.stream.Lineage().Shard(r.rest.Shard)
 	if created, ok := shard.Created(); ok {
 		return later(r.reached, created)
+	}
+	if shard.ID == "" {
+		return r.reached
 	}
 	return later(r.reached, r.stream.Info().Created)
 }
@@ -122,6 +124,20 @@ func (r *Reader) judge(ctx context.Context, horizon time.Time) *Loss {
 	return loss
 }
 
+// judgeVanished decides what was left in a shard that the stream no longer lists.
+func (r *Reader) judgeVanished(ctx context.Context) *Loss {
+	const unlisted = "the stream no longer lists the shard"
+	horizon := r.stream.Horizon()
+	if len(r.stream.Lineage().Children(r.rest.Shard)) == 0 || !r.reached.Before(horizon) {
+		return &Loss{Shard: r.rest.Shard, To: horizon, Evidence: unlisted + ", if it ever did"}
+	}
+	loss := r.judge(ctx, horizon)
+	if loss != nil {
+		loss.Evidence = unlisted + "; " + loss.Evidence
+	}
+	return loss
+}
+
 func (s *Stream) judgeByTraffic(ctx context.Context, loss *Loss) *Loss {
 	lineage, info := s.Lineage(), s.Info()
 	for _, id := range lineage.Children(loss.Shard) {
@@ -134,7 +150,7 @@ func (s *Stream) judgeByTraffic(ctx context.Context, loss *Loss) *Loss {
 		return nil
 	}
 	scope, where := ShardID(""), "the stream"
-	if slices.Contains(info.ShardMetrics, "IncomingRecords") || slices.Contains(info.ShardMetrics, "ALL") {
+	if info.HasShardMetric("IncomingRecords") {
 		scope, where = loss.Shard, "the shard"
 	}
 	count, known := s.traffic.count(ctx, info.Name, scope, loss.From, loss.To)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/big"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -49,6 +50,11 @@ type Info struct {
 	FanOutConsumers, Queues, Channels int
 }
 
+// HasShardMetric reports whether CloudWatch has the metric for each shard.
+func (i Info) HasShardMetric(name string) bool {
+	return slices.Contains(i.ShardMetrics, name) || slices.Contains(i.ShardMetrics, "ALL")
+}
+
 // Stream is an open Kinesis stream. It is safe for concurrent use, and all reads
 // through one Stream share its shards' pace.
 type Stream struct {
@@ -82,13 +88,13 @@ func Open(ctx context.Context, cfg aws.Config, stream string, options Options) (
 	}
 	stream = unquote(stream)
 	if parsed, err := arn.Parse(stream); err == nil && strings.HasPrefix(parsed.Resource, "stream/") {
-		s.arn, cfg.Region = &stream, parsed.Region // the SDK would ignore the ARN's region
+		s.arn = &stream
 	} else if streamName.MatchString(stream) {
 		s.name = &stream
 	} else {
 		return nil, fmt.Errorf("%.200q is not a stream name or ARN", stream)
 	}
-	s.cfg = awsconn.Pooled(cfg)
+	s.cfg = awsconn.Pooled(awsconn.InRegionOf(cfg, stream))
 	s.client = kinesis.NewFromConfig(s.cfg, func(o *kinesis.Options) {
 		o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 // the SDK's retries would hide throttles
 		o.APIOptions = append(o.APIOptions[:len(o.APIOptions):len(o.APIOptions)], s.clock.install)
@@ -113,6 +119,9 @@ func (s *Stream) Lineage() *Lineage {
 	defer s.mu.Unlock()
 	return s.lineage
 }
+
+// Address is the StreamName and StreamARN to pass to the API. One of them is nil.
+func (s *Stream) Address() (name, arn *string) { return s.name, s.arn }
 
 // Now is the time by the server's clock.
 func (s *Stream) Now() time.Time { return s.clock.now() }

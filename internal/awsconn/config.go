@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
@@ -108,6 +109,14 @@ func Renew(cfg aws.Config) {
 func WithRegion(cfg aws.Config) aws.Config {
 	if cfg.Region == "" {
 		cfg.Region = "us-east-1"
+	}
+	return cfg
+}
+
+// InRegionOf moves cfg to the region of a resource that is given by ARN. The SDK would ignore it.
+func InRegionOf(cfg aws.Config, nameOrARN string) aws.Config {
+	if parsed, err := arn.Parse(nameOrARN); err == nil {
+		cfg.Region = parsed.Region
 	}
 	return cfg
 }

@@ -91,3 +91,13 @@ func Retry[T any](ctx context.Context, cfg aws.Config, patience Patience, call f
 		return result, backoff.Permanent(err)
 	}, backoff.WithBackOff(waits), backoff.WithMaxElapsedTime(patience.ThrottleTime))
 }
+
+// Sleep waits for d, or until ctx ends.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

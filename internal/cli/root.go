@@ -86,7 +86,12 @@ Exit status: 0 fine, 1 a problem was found, 2 the job could not be done, 3 incon
 }
 
 // commands has a line for each command.
-var commands = []func(*app) *cobra.Command{}
+var commands = []func(*app) *cobra.Command{
+	inspectCommand,
+	newReplayCommand,
+	newPutCommand,
+	lintCommand,
+}
 
 func version() string {
 	if build, ok := debug.ReadBuildInfo(); ok {

@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
 	"github.com/shardscope/shardscope/consumer"
 	"github.com/shardscope/shardscope/internal/awsconn"
@@ -70,11 +69,7 @@ func (s *Session) Stream(ctx context.Context, nameOrARN string) (*consumer.Strea
 
 // metricsFor is CloudWatch in the stream's region, which an ARN can make another than the session's.
 func (s *Session) metricsFor(nameOrARN string) *metrics.Client {
-	cfg := s.cfg
-	if parsed, err := arn.Parse(nameOrARN); err == nil {
-		cfg.Region = parsed.Region
-	}
-	return metrics.New(cfg)
+	return metrics.New(awsconn.InRegionOf(s.cfg, nameOrARN))
 }
 
 // Command is the line that runs a request's Args from a shell, in this session's account.

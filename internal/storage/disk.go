@@ -73,7 +73,7 @@ func (d disk) Read(_ context.Context, name string) (File, error) {
 		return File{}, err
 	}
 	defer file.Close()
-	data, err := readLimited(file)
+	data, err := ReadLimited(file)
 	if err != nil {
 		return File{}, fmt.Errorf("read %s: %w", file.Name(), err)
 	}

@@ -137,7 +137,7 @@ func (b *bucket) Read(ctx context.Context, name string) (file File, err error) {
 		}
 		defer object.Body.Close()
 		file = File{Modified: aws.ToTime(object.LastModified), Version: Version(aws.ToString(object.ETag))}
-		file.Data, err = readLimited(object.Body)
+		file.Data, err = ReadLimited(object.Body)
 		return err
 	})
 	return file, err

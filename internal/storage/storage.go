@@ -87,7 +87,8 @@ func Open(cfg aws.Config, root Location) Store {
 	return disk{root: root.Path}
 }
 
-func readLimited(r io.Reader) ([]byte, error) {
+// ReadLimited reads everything, or fails with ErrTooLarge.
+func ReadLimited(r io.Reader) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(r, MaxRead+1))
 	if len(data) > MaxRead {
 		return nil, ErrTooLarge

@@ -1,0 +1,49 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shardscope/shardscope/internal/ops"
+	"github.com/shardscope/shardscope/internal/text"
+)
+
+func newPutCommand(a *app) *cobra.Command {
+	var request ops.Put
+	cmd := &cobra.Command{
+		Use:   "put STREAM",
+		Short: "Put lines from stdin into a stream",
+		Long:  "Put lines from stdin into a stream, at least once and in order for each partition key.",
+		Example: `  echo '{"id":1}' | shardscope put orders --key customer-7
+  shardscope put orders-copy --format jsonl < batch-41.jsonl`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			request.Stream = args[0]
+			session, err := a.connect(cmd)
+			if err != nil {
+				return err
+			}
+			messages := cmd.ErrOrStderr()
+			if isTerminal(os.Stdin) {
+				say(messages, "Type one record a line, and end with ctrl+d.")
+			}
+			result, err := session.Put(cmd.Context(), request, cmd.InOrStdin())
+			if err == nil || result.Written > 0 {
+				say(messages, fmt.Sprintf("Put %s into %s; %s skipped, %s.", text.Count(result.Written, "record"), request.Stream,
+					text.Count(result.Blank, "blank line"), text.Count(result.Throttles, "throttle")))
+			}
+			printDoubtful(messages, result.Doubtful)
+			if err != nil && result.Lines > 0 {
+				return fmt.Errorf("%w; lines 1 to %d are in the stream, so go on from line %d", err, result.Lines, result.Lines+1)
+			}
+			return err
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&request.Format, "format", "raw", "raw, where a line is a payload, or jsonl as replay writes it")
+	flags.StringVar(&request.Key, "key", "", "the partition key `K` of every record (default: jsonl's own, or spread over the shards)")
+	flags.StringArrayVar(&request.Options, "option", nil, "a `NAME=VALUE` option of the Kinesis sink")
+	return cmd
+}

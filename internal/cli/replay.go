@@ -1,0 +1,150 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shardscope/shardscope/consumer"
+	"github.com/shardscope/shardscope/internal/ops"
+	"github.com/shardscope/shardscope/internal/text"
+	"github.com/shardscope/shardscope/replay"
+	"github.com/shardscope/shardscope/replay/sink"
+)
+
+type replayCommand struct {
+	request             ops.Replay
+	dryRun, json, quiet bool
+}
+
+func newReplayCommand(a *app) *cobra.Command {
+	c := &replayCommand{}
+	cmd := &cobra.Command{
+		Use:   "replay [STREAM]",
+		Short: "Read a range of records into a sink",
+		Long: `Read a range of records into a sink: by default everything up to now, to stdout.
+
+POS is earliest, now, SEQ or SEQ:SUB (included at both ends), after:SEQ, or a time (--from
+included, --to not): RFC 3339, epoch seconds or milliseconds, or -15m. Without a zone it is UTC.
+SINK is -, a file, a folder/, s3://bucket/prefix/, kinesis://STREAM or exec:COMMAND.
+A folder or S3 sink gets each record exactly once, and the same command resumes it.`,
+		Example: `  shardscope replay orders --from -15m --filter '.value.amount > 100'
+  shardscope replay --checkpoint s3://jobs/checkpoints/orders --batch 41 --sink batch-41.jsonl
+  shardscope replay orders --from 2026-12-01T09:00Z --to 2026-12-01T10:00Z --sink s3://lake/backfill/ --format parquet
+  shardscope replay --failure message.json --sink kinesis://orders-retry`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				c.request.Stream = args[0]
+			}
+			session, err := a.connect(cmd)
+			if err != nil {
+				return err
+			}
+			return c.run(cmd, session)
+		},
+	}
+	r, flags := &c.request, cmd.Flags()
+	flags.SortFlags = false
+	flags.StringArrayVar(&r.Shards, "shard", nil, "only this shard: its `ID`, its number, or key:K for the shards that K hashes to")
+	flags.StringVar(&r.From, "from", "", "where to start: a `POS` (default earliest)")
+	flags.StringVar(&r.To, "to", "", "where to end: a `POS` (default now)")
+	flags.StringVar(&r.Checkpoint, "checkpoint", "", "replay all that this `CONSUMER` has not processed")
+	flags.StringVar(&r.Batch, "batch", "", "with --checkpoint, exactly what batches `N[..M]` read")
+	flags.StringVar(&r.Failure, "failure", "", "replay the range in a Lambda on-failure record: a `FILE`, s3:// object or -")
+	flags.BoolVar(&r.Follow, "follow", false, "wait for new records, across reshards")
+	flags.StringVar(&r.Filter, "filter", "", "keep records for which this `JQ` is true; .value is the decoded payload")
+	flags.StringVar(&r.Map, "map", "", "replace each payload with the results of this `JQ`")
+	flags.StringVar(&r.Proto, "proto", "", "decode payloads with a protobuf descriptor set: `FILE[:MESSAGE]`")
+	flags.Int64Var(&r.Limit, "limit", 0, "stop after writing `N` records")
+	flags.StringVar(&r.Sink, "sink", "", "where to write: a `SINK` (default stdout)")
+	flags.StringVar(&r.Format, "format", "", "jsonl, raw or parquet (default jsonl, or a file's extension; raw for --map to stdout)")
+	flags.StringVar(&r.Journal, "journal", "", "keep progress in this `FOLDER` or S3 prefix (default: with a folder sink's output)")
+	flags.BoolVar(&r.Overwrite, "overwrite", false, "replace the sink's file if it exists")
+	flags.StringArrayVar(&r.Options, "option", nil, "a `NAME=VALUE` option of the Kinesis sink, or of the checkpoint's job")
+	flags.StringVar(&r.Pace, "pace", "", "share of each shard's read quota: polite, full or N% (default polite)")
+	flags.StringVar(&r.Part, "part", "", "run share `I/N` of the replay, counted from 0")
+	flags.BoolVar(&r.AllowDataLoss, "allow-data-loss", false, "go on past records that retention has taken, and report them")
+	flags.BoolVarP(&r.Yes, "yes", "y", false, "consent to what costs money or could do harm")
+	flags.BoolVar(&c.dryRun, "dry-run", false, "print the plan and its estimate, and read nothing")
+	flags.BoolVar(&c.json, "json", false, "print the dry run as JSON")
+	flags.BoolVarP(&c.quiet, "quiet", "q", false, "print only errors and losses on stderr")
+	return cmd
+}
+
+func (c *replayCommand) run(cmd *cobra.Command, session *ops.Session) error {
+	ctx, out, messages := cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr()
+	stdio := ops.Stdio{In: cmd.InOrStdin(), Out: out, Err: messages}
+	if isTerminal(out) {
+		stdio.Out = terminalSafe{out}
+	}
+	job, err := session.PlanReplay(ctx, c.request, stdio)
+	switch {
+	case err != nil:
+		return err
+	case c.dryRun && c.json:
+		return printJSON(out, job.Preview(ctx))
+	case c.dryRun:
+		printDryRun(out, job.Preview(ctx))
+		return nil
+	}
+	recordsOnScreen := isTerminal(out) && (job.Target().Kind == sink.KindStdout || job.Target().Kind == sink.KindCommand)
+	if recordsOnScreen && job.Target().Kind == sink.KindStdout && job.Format() == sink.Parquet {
+		return errors.New("a terminal cannot show Parquet; give --sink a file or a folder")
+	}
+	progress := messages
+	if c.quiet {
+		progress = io.Discard
+	}
+	printIntro(progress, job)
+	stopBar := func() {}
+	if isTerminal(progress) && !recordsOnScreen {
+		stopBar = showProgressBar(progress, job)
+	}
+	err = job.Run(ctx)
+	stopBar()
+	if errors.Is(err, sink.ErrReaderGone) && job.Target().Kind != sink.KindCommand {
+		return nil
+	}
+	if done := job.Progress(); err == nil || done.Read > 0 {
+		printSummary(progress, messages, done, job.Target())
+	}
+	return c.outcome(job, err, messages)
+}
+
+// outcome adds the next step to the error that a run ended with.
+func (c *replayCommand) outcome(job *replay.Job, err error, messages io.Writer) error {
+	if err == nil {
+		return nil
+	}
+	if errors.Is(err, sink.ErrReaderGone) {
+		fmt.Fprintln(messages, "The command stopped reading before the end.")
+		return nil
+	}
+	if errors.Is(err, context.Canceled) {
+		if c.request.Follow {
+			return nil
+		}
+		err = errors.New(strings.Replace(ops.Explain(err), context.Canceled.Error(), "interrupted", 1))
+	}
+	switch {
+	case errors.As(err, new(*consumer.Loss)):
+		return fmt.Errorf("%w; add --allow-data-loss to replay what is left", err)
+	case job.Resumable() && job.Progress().Elapsed > 0 && !errors.Is(err, replay.ErrFenced):
+		return fmt.Errorf("%w; run the same command to resume", err)
+	default:
+		return err
+	}
+}
+
+// terminalSafe keeps payloads from driving the terminal that they are printed on.
+type terminalSafe struct{ io.Writer }
+
+func (t terminalSafe) Write(p []byte) (int, error) {
+	_, err := io.WriteString(t.Writer, text.SafeLines(string(p)))
+	return len(p), err
+}

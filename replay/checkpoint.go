@@ -1,0 +1,185 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/shardscope/shardscope/checkpoint"
+	"github.com/shardscope/shardscope/checkpoint/formats"
+	"github.com/shardscope/shardscope/consumer"
+)
+
+// batchRange is the batches first to last, both included.
+type batchRange struct{ first, last int64 }
+
+var batchForm = regexp.MustCompile(`^(\d{1,18})(?: *(?:\.\.\.?|-) *(\d{1,18}))?$`)
+
+func parseBatches(text string) (batchRange, error) {
+	const maxBatches = 100_000
+	if text == "" {
+		return batchRange{}, nil
+	}
+	match := batchForm.FindStringSubmatch(strings.TrimSpace(text))
+	if match == nil {
+		return batchRange{}, fmt.Errorf("--batch takes N or N..M, not %.40q", text)
+	}
+	first, _ := strconv.ParseInt(match[1], 10, 64)
+	last, err := strconv.ParseInt(match[2], 10, 64)
+	switch {
+	case err != nil:
+		return batchRange{first, first}, nil
+	case last < first:
+		return batchRange{}, fmt.Errorf("--batch %s is reversed; write %d..%d", text, last, first)
+	case last-first >= maxBatches:
+		return batchRange{}, fmt.Errorf("--batch takes at most %d batches at a time", maxBatches)
+	default:
+		return batchRange{first, last}, nil
+	}
+}
+
+func (j *Job) planCheckpoint(ctx context.Context, s *state) error {
+	reader, err := formats.Open(ctx, j.cfg, j.request.Checkpoint, checkpoint.Options{Stream: j.request.Stream, Settings: j.checkpoint})
+	if err != nil {
+		return err
+	}
+	if j.request.Batch != "" {
+		return j.planBatches(ctx, s, reader)
+	}
+	progress, err := reader.Progress(ctx)
+	if err != nil {
+		return err
+	}
+	for _, fault := range progress.Faults {
+		s.note(fault.String() + ".")
+	}
+	if len(progress.Sources) == 0 {
+		return fmt.Errorf("%s holds no Kinesis position to start from; `shardscope inspect` shows what it does hold", progress.Location)
+	}
+	for i := range progress.Sources {
+		if err := j.planUnprocessed(ctx, s, &progress.Sources[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *Job) planUnprocessed(ctx context.Context, s *state, from *checkpoint.Source) error {
+	if from.Stream == "" {
+		return errors.New("the checkpoint does not name its stream; give it, as in `shardscope replay STREAM --checkpoint …`")
+	}
+	stream, err := j.stream(ctx, from.Stream)
+	if err != nil {
+		return err
+	}
+	_, to, err := j.request.positions(s.pinNow(stream))
+	if err != nil {
+		return err
+	}
+	if to.Type != consumer.AtTimestamp && !to.IsZero() {
+		return errors.New("with --checkpoint, --to takes a time")
+	}
+	work := from.Unprocessed(stream.Lineage())
+	for i := range work.Ranges {
+		work.Ranges[i].Until = to.Time
+	}
+	onward := consumer.Range{From: consumer.Position{Type: consumer.TrimHorizon}, Until: to.Time}
+	newcomers := &onward
+	if len(j.request.Shards) > 0 && !j.request.Follow {
+		newcomers = nil
+	}
+	return j.addWork(s, from.Stream, stream, work, newcomers)
+}
+
+func (j *Job) planBatches(ctx context.Context, s *state, reader checkpoint.Reader) error {
+	batches := make([]*checkpoint.Batch, j.batches.last-j.batches.first+1)
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(8)
+	for i := range batches {
+		group.Go(func() (err error) {
+			batches[i], err = reader.Batch(groupCtx, j.batches.first+int64(i))
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	var origins []checkpoint.Origin
+	works := map[checkpoint.Origin]*checkpoint.Work{}
+	for _, batch := range batches {
+		if len(batch.Sources) == 0 && len(batch.Faults) > 0 {
+			return fmt.Errorf("batch %d cannot be replayed: %s", batch.ID, batch.Faults[0])
+		}
+		if !batch.Committed {
+			s.note(fmt.Sprintf("Batch %d never committed; this is what its last attempt read.", batch.ID))
+		}
+		for i := range batch.Sources {
+			origin, read := batch.Sources[i].Origin, batch.Sources[i].Read()
+			if works[origin] == nil {
+				origins, works[origin] = append(origins, origin), &checkpoint.Work{}
+			}
+			works[origin].Ranges = append(works[origin].Ranges, read.Ranges...)
+			for _, note := range read.Notes {
+				s.note(fmt.Sprintf("Batch %d: %s", batch.ID, note))
+			}
+		}
+	}
+	for _, origin := range origins {
+		stream, err := j.stream(ctx, origin.Stream)
+		if err != nil {
+			return err
+		}
+		s.pinNow(stream)
+		if err := j.addWork(s, origin.Stream, stream, checkpoint.Work{Ranges: joinAdjacent(works[origin].Ranges)}, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *Job) addWork(s *state, name string, stream *consumer.Stream, work checkpoint.Work, newcomers *consumer.Range) error {
+	ranges, err := j.onlySelected(stream.Lineage(), work.Ranges)
+	if err != nil {
+		return err
+	}
+	for _, r := range ranges {
+		if err := stream.CheckSequence(r.Shard, r.From); err != nil {
+			return err
+		}
+	}
+	for _, note := range work.Notes {
+		s.note(note)
+	}
+	if newcomers != nil && len(j.request.Shards) > 0 {
+		ranges = j.withDescendants(stream.Lineage(), ranges, *newcomers)
+	}
+	s.add(name, stream, ranges, newcomers)
+	return nil
+}
+
+// joinAdjacent makes one range of those that continue each other, which saves two calls for each.
+func joinAdjacent(ranges []consumer.Range) []consumer.Range {
+	var joined []consumer.Range
+	last := map[consumer.ShardID]int{}
+	for _, r := range ranges {
+		if i, ok := last[r.Shard]; ok && joined[i].To == r.From {
+			joined[i].To, joined[i].Until = r.To, r.Until
+			continue
+		}
+		last[r.Shard] = len(joined)
+		joined = append(joined, r)
+	}
+	return joined
+}
+
+func (s *state) note(note string) {
+	if !slices.Contains(s.Notes, note) {
+		s.Notes = append(s.Notes, note)
+	}
+}

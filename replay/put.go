@@ -1,0 +1,185 @@
+package replay
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/shardscope/shardscope/checkpoint"
+	"github.com/shardscope/shardscope/consumer"
+	"github.com/shardscope/shardscope/internal/text"
+	"github.com/shardscope/shardscope/replay/sink"
+)
+
+const (
+	// maxLineBytes holds a record of 10 MiB in base64.
+	maxLineBytes = 16 << 20
+	// putBatchBytes and putBatchRecords bound what Put holds before it sends.
+	putBatchBytes   = 8 << 20
+	putBatchRecords = 10_000
+)
+
+// PutRequest puts lines into a stream. Each field is the flag of the same name.
+type PutRequest struct {
+	Stream string
+	// Format is raw, where a line is a payload, or jsonl, where it is a record as a replay writes it.
+	Format string
+	// Key is the partition key of every record. Without it, raw lines are spread over the shards.
+	Key     string
+	Options []string
+}
+
+// PutResult counts what Put did, also when it failed.
+type PutResult struct {
+	Written, Throttles, Doubtful int64
+	// Lines is how many lines of the input are in the stream, from the first without a gap.
+	Lines int64
+	// Blank lines hold no record.
+	Blank int64
+}
+
+// Put sends each line of input to a stream as a record, in order for each partition key.
+// At a bad line it stops, with every line before it sent.
+func Put(ctx context.Context, cfg aws.Config, request PutRequest, input io.Reader) (result PutResult, err error) {
+	format, options, err := request.parse()
+	if err != nil {
+		return result, err
+	}
+	out, err := sink.OpenKinesis(ctx, cfg, request.Stream, options)
+	if err != nil {
+		return result, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer func() { result.Throttles, result.Doubtful = out.Throttles(), out.Doubtful() }()
+
+	lines := &lineReader{format: format, key: request.Key, keyPrefix: rand.Text()[:8], check: out.Check, lines: make(chan line)}
+	go lines.scan(ctx, input)
+	for open := true; open; {
+		var batch []consumer.Record
+		var last int64
+		if batch, last, open = lines.collect(ctx, options.MaxBufferedTime); ctx.Err() != nil {
+			return result, ctx.Err()
+		}
+		if err := out.Write(ctx, sink.Batch{Records: batch}); err != nil {
+			return result, err
+		}
+		result.Written, result.Lines = result.Written+int64(len(batch)), max(result.Lines, last)
+	}
+	result.Blank = lines.blank
+	return result, lines.err
+}
+
+func (r PutRequest) parse() (sink.Format, sink.KinesisOptions, error) {
+	options := sink.DefaultKinesisOptions()
+	options.Eager = true
+	format, err := sink.ParseFormat(cmp.Or(r.Format, string(sink.Raw)))
+	if err != nil || format == sink.Parquet {
+		return "", options, fmt.Errorf("put reads raw or jsonl, not %.40q", r.Format)
+	}
+	settings, err := checkpoint.ParseSettings(r.Options)
+	for name, value := range settings {
+		if known, err := options.Set(name, value); err != nil {
+			return "", options, err
+		} else if !known {
+			return "", options, fmt.Errorf("unknown option %.80q; put takes %s", name, sink.KinesisOptionNames)
+		}
+	}
+	return format, options, err
+}
+
+type line struct {
+	record consumer.Record
+	number int64
+}
+
+type lineReader struct {
+	format         sink.Format
+	key, keyPrefix string
+	check          func(*consumer.Record) error
+	lines          chan line
+	// blank and err may be read once lines is closed.
+	blank int64
+	err   error
+}
+
+func (l *lineReader) scan(ctx context.Context, input io.Reader) {
+	defer close(l.lines)
+	scanner := bufio.NewScanner(text.NewReader(input))
+	scanner.Buffer(make([]byte, 64<<10), maxLineBytes)
+	number := int64(1)
+	for ; scanner.Scan(); number++ {
+		if content := scanner.Bytes(); len(content) == 0 || l.format == sink.JSONL && len(bytes.TrimSpace(content)) == 0 {
+			l.blank++
+			continue
+		}
+		record, err := l.record(scanner.Bytes(), number)
+		if err != nil {
+			l.err = fmt.Errorf("line %d: %w", number, err)
+			return
+		}
+		select {
+		case l.lines <- line{record, number}:
+		case <-ctx.Done():
+			return
+		}
+	}
+	if l.err = scanner.Err(); errors.Is(l.err, bufio.ErrTooLong) {
+		l.err = fmt.Errorf("line %d is longer than %d MiB, which no stream takes", number, maxLineBytes>>20)
+	}
+}
+
+func (l *lineReader) record(content []byte, number int64) (consumer.Record, error) {
+	var record consumer.Record
+	if l.format == sink.Raw {
+		record.Data = bytes.Clone(content)
+	} else {
+		var fields struct {
+			PartitionKey, ExplicitHashKey string
+			Data                          *[]byte
+		}
+		if err := json.Unmarshal(content, &fields); err != nil || fields.Data == nil {
+			return record, errors.New(`it is not a record as replay writes it, with "partitionKey" and base64 "data"; to put each line as it is, use --format raw`)
+		}
+		record = consumer.Record{PartitionKey: fields.PartitionKey, ExplicitHashKey: fields.ExplicitHashKey, Data: *fields.Data}
+	}
+	if l.key != "" {
+		record.PartitionKey, record.ExplicitHashKey = l.key, ""
+	}
+	if record.PartitionKey == "" {
+		record.PartitionKey = l.keyPrefix + strconv.FormatInt(number, 10)
+	}
+	return record, l.check(&record)
+}
+
+// collect gathers records until the batch is full, the input ends, or the first has waited that long.
+func (l *lineReader) collect(ctx context.Context, wait time.Duration) (batch []consumer.Record, lastLine int64, open bool) {
+	var due <-chan time.Time
+	for size := 0; size < putBatchBytes && len(batch) < putBatchRecords; {
+		select {
+		case next, ok := <-l.lines:
+			if !ok {
+				return batch, lastLine, false
+			}
+			if due == nil {
+				due = time.After(wait)
+			}
+			batch, lastLine, size = append(batch, next.record), next.number, size+len(next.record.Data)
+		case <-due:
+			return batch, lastLine, true
+		case <-ctx.Done():
+			return batch, lastLine, true
+		}
+	}
+	return batch, lastLine, true
+}

@@ -1,0 +1,115 @@
+package sink
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"path"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	pool "github.com/libp2p/go-buffer-pool"
+)
+
+// Format is how records are written. It is also the extension of a folder sink's files.
+type Format string
+
+// The formats.
+const (
+	JSONL   Format = "jsonl"
+	Raw     Format = "raw"
+	Parquet Format = "parquet"
+)
+
+// ParseFormat reads a format's name in any letter case.
+func ParseFormat(text string) (Format, error) {
+	switch format := Format(strings.ToLower(strings.TrimSpace(text))); format {
+	case JSONL, Raw, Parquet:
+		return format, nil
+	default:
+		return "", fmt.Errorf("%.40q is not a format; use jsonl, raw or parquet", text)
+	}
+}
+
+// FormatOf is the format that a file's extension names.
+func FormatOf(name string) (Format, bool) {
+	format, err := ParseFormat(strings.TrimPrefix(path.Ext(name), "."))
+	return format, err == nil
+}
+
+// encoder writes batches in one format. write is safe for concurrent use.
+type encoder interface {
+	write(ctx context.Context, batch Batch) error
+	// size is about how many bytes have been written.
+	size() int64
+	finish() error
+}
+
+func newEncoder(format Format, w io.Writer) encoder {
+	switch format {
+	case Parquet:
+		return newParquetEncoder(w)
+	case Raw:
+		return &lineEncoder{w: w, encode: appendRaw, overhead: 1}
+	default:
+		return &lineEncoder{w: w, encode: appendJSONL, overhead: jsonlOverhead}
+	}
+}
+
+// lineEncoder lets shards encode side by side, and writes each batch in one piece.
+type lineEncoder struct {
+	encode   func([]byte, Batch) []byte
+	overhead int // for each record
+	written  atomic.Int64
+
+	mu  sync.Mutex
+	w   io.Writer
+	err error
+}
+
+func (e *lineEncoder) write(ctx context.Context, batch Batch) error {
+	size := 0
+	for i := range batch.Records {
+		size += len(batch.Records[i].Data)*4/3 + e.overhead
+	}
+	lines := e.encode(pool.Get(size)[:0], batch)
+
+	// A write to a stalled pipe cannot be cancelled, only left behind.
+	done := make(chan error, 1)
+	go func() {
+		defer pool.Put(lines)
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		if e.err == nil {
+			_, e.err = e.w.Write(lines)
+			e.written.Add(int64(len(lines)))
+		}
+		done <- e.err
+	}()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+	}
+	select {
+	case err := <-done:
+		return err
+	case <-time.After(stalledWrite):
+		return context.Cause(ctx)
+	}
+}
+
+// stalledWrite is how long a cancelled write gets to finish its last line.
+const stalledWrite = 2 * time.Second
+
+func (e *lineEncoder) size() int64   { return e.written.Load() }
+func (e *lineEncoder) finish() error { return nil }
+
+func appendRaw(out []byte, batch Batch) []byte {
+	for i := range batch.Records {
+		out = append(append(out, batch.Records[i].Data...), '\n')
+	}
+	return out
+}

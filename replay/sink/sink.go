@@ -1,0 +1,135 @@
+// Package sink writes records to stdout, a file, a folder, S3, Kinesis or a command.
+package sink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/shardscope/shardscope/consumer"
+	"github.com/shardscope/shardscope/internal/storage"
+)
+
+// Batch is records of one shard, in order.
+type Batch struct {
+	Stream  string
+	Shard   consumer.ShardID
+	Records []consumer.Record
+}
+
+// Sink takes records.
+type Sink interface {
+	// Write may be called by several shards at once. It keeps nothing of the batch.
+	Write(ctx context.Context, batch Batch) error
+	// Close ends the output. complete says whether every record was written.
+	Close(ctx context.Context, complete bool) error
+}
+
+// ErrReaderGone is returned by Write when the other end of a pipe has had enough.
+var ErrReaderGone = errors.New("the reader closed the pipe")
+
+// Kind is a kind of sink.
+type Kind string
+
+// The kinds of sink. Folder covers S3 prefixes too.
+const (
+	KindStdout  Kind = "stdout"
+	KindFile    Kind = "file"
+	KindFolder  Kind = "folder"
+	KindKinesis Kind = "kinesis"
+	KindCommand Kind = "exec"
+)
+
+// Target says where records go.
+type Target struct {
+	Kind Kind
+	// Where is a path, an S3 URL, a stream or a command.
+	Where string
+}
+
+// Options are what Open needs besides the target. Each kind of sink uses some of them.
+type Options struct {
+	Format Format
+	// Stdout and Stderr also take a command's output.
+	Stdout, Stderr io.Writer
+	// Overwrite lets a file sink replace its file.
+	Overwrite bool
+	// InPlace makes a file sink write under the file's own name from the start.
+	InPlace bool
+	// Prefix starts the names of a folder sink's files, so that several can share a folder.
+	Prefix  string
+	Kinesis KinesisOptions
+}
+
+var openers = map[Kind]func(context.Context, aws.Config, string, Options) (Sink, error){
+	KindStdout:  openStdout,
+	KindFile:    openFile,
+	KindFolder:  openFolder,
+	KindKinesis: openKinesis,
+	KindCommand: openCommand,
+}
+
+// ParseTarget reads "-", a file, a folder, s3://bucket/prefix/, kinesis://STREAM or exec:COMMAND.
+func ParseTarget(text string) (Target, error) {
+	text = strings.TrimSpace(text)
+	if text == "" || text == "-" {
+		return Target{Kind: KindStdout}, nil
+	}
+	for prefix, kind := range map[string]Kind{"kinesis://": KindKinesis, "exec:": KindCommand} {
+		if strings.HasPrefix(strings.ToLower(text), prefix) {
+			where := strings.TrimSpace(text[len(prefix):])
+			if kind == KindKinesis {
+				where = strings.TrimSuffix(where, "/")
+			}
+			if where == "" {
+				return Target{}, fmt.Errorf("the sink %s needs a stream or command after it", prefix)
+			}
+			return Target{kind, where}, nil
+		}
+	}
+	location, err := storage.Parse(text)
+	if err != nil {
+		return Target{}, fmt.Errorf("sink: %w", err)
+	}
+	endsInSlash := os.IsPathSeparator(text[len(text)-1])
+	if location.OnS3() {
+		if _, named := FormatOf(text); named {
+			return Target{}, fmt.Errorf("an S3 sink is a prefix that gets several files; use %s/", location.Parent())
+		}
+		return Target{KindFolder, location.String()}, nil
+	}
+	if info, err := os.Stat(location.Path); endsInSlash || err == nil && info.IsDir() {
+		return Target{KindFolder, location.Path}, nil
+	}
+	return Target{KindFile, location.Path}, nil
+}
+
+// String names the target for people. It leaves a command's arguments out, as they may hold secrets.
+func (t Target) String() string {
+	switch t.Kind {
+	case KindStdout:
+		return "stdout"
+	case KindFolder:
+		return t.Where + "/"
+	case KindKinesis:
+		return "kinesis://" + t.Where
+	case KindCommand:
+		return "a command"
+	default:
+		return t.Where
+	}
+}
+
+// Open makes the sink ready, and fails if it cannot be written.
+func (t Target) Open(ctx context.Context, cfg aws.Config, options Options) (Sink, error) {
+	opened, err := openers[t.Kind](ctx, cfg, t.Where, options)
+	if err != nil {
+		return nil, fmt.Errorf("cannot write to %s: %w", t, err)
+	}
+	return opened, nil
+}
