@@ -16,8 +16,6 @@ import (
 	"github.com/shardscope/shardscope/internal/ops"
 )
 
-func init() { commands = append(commands, inspectCommand, lintCommand) } //nolint:gochecknoinits // Registration.
-
 // inspectOutput is the flags that choose how a result is written.
 type inspectOutput struct {
 	json, markdown, prometheus, all bool
