@@ -3,10 +3,8 @@ package consumer
 import (
 	"errors"
 	"math"
-	"strconv"
 	"time"
 
-	"github.com/go-faster/jx"
 	pool "github.com/libp2p/go-buffer-pool"
 	"github.com/segmentio/asm/base64"
 )
@@ -17,37 +15,35 @@ func (p *Page) decode(reply []byte, expectedRecords int) error {
 	const textPerRecord = 80 // a sequence number and a short key
 	p.wire = len(reply)
 	p.data = pool.Get(base64.StdEncoding.DecodedLen(len(reply)) + 4)[:0]
+	p.all = recordsFor(min(expectedRecords, len(reply)))
 	p.text.Grow(min(expectedRecords*textPerRecord, len(reply)))
 
 	var hasRecords, hasLag bool
-	err := jx.DecodeBytes(reply).ObjBytes(func(d *jx.Decoder, key []byte) (err error) {
-		if d.Next() == jx.Null {
-			return d.Null()
-		}
-		switch string(key) {
+	c := &cursor{rest: reply}
+	for more := c.enter('{', '}'); more; more = c.more('}') {
+		switch key, present := c.key(); string(key) {
 		case "Records":
 			hasRecords = true
-			return d.Arr(p.decodeRecord)
+			for more := c.enter('[', ']'); more; more = c.more(']') {
+				p.decodeRecord(c)
+			}
 		case "NextShardIterator":
-			p.next, err = d.Str()
-			return err
+			p.next = string(c.text())
 		case "MillisBehindLatest":
-			hasLag = true
-			millis, err := decodeNumber(d)
-			p.Lag = time.Duration(max(millis, 0)) * time.Millisecond
-			return err
+			hasLag, p.Lag = true, time.Duration(max(c.number(), 0))*time.Millisecond
 		case "ChildShards":
-			return d.Arr(func(d *jx.Decoder) error {
-				p.hasChildren = true
-				return d.Skip()
-			})
+			for more := c.enter('[', ']'); more; more = c.more(']') {
+				p.hasChildren = c.skip() != nil
+			}
 		default:
-			return d.Skip()
+			if present {
+				c.skip()
+			}
 		}
-	})
+	}
 	switch {
-	case err != nil:
-		return err
+	case c.err != nil:
+		return c.err
 	case !hasRecords:
 		return errors.New("it has no Records")
 	case !hasLag && p.served == 0 && p.next != "":
@@ -57,63 +53,36 @@ func (p *Page) decode(reply []byte, expectedRecords int) error {
 	}
 }
 
-func (p *Page) decodeRecord(d *jx.Decoder) error {
+func (p *Page) decodeRecord(c *cursor) {
 	var record Record
-	err := d.ObjBytes(func(d *jx.Decoder, key []byte) error {
-		switch string(key) {
+	for more := c.enter('{', '}'); more; more = c.more('}') {
+		switch key, present := c.key(); string(key) {
 		case "Data":
-			encoded, err := decodeString(d)
-			if err != nil {
-				return err
-			}
 			start := len(p.data)
-			n, err := base64.StdEncoding.Decode(p.data[start:cap(p.data)], encoded)
-			p.data = p.data[:start+n]
-			record.Data = p.data[start : start+n : start+n]
-			return err
+			n, err := base64.StdEncoding.Decode(p.data[start:cap(p.data)], c.text())
+			p.data, record.Data = p.data[:start+n], p.data[start:start+n:start+n]
+			c.fail(err)
 		case "SequenceNumber":
-			digits, err := decodeString(d)
-			record.Sequence = Sequence(trimZeros(p.keep(digits)))
-			return err
+			record.Sequence = Sequence(trimZeros(p.keep(c.text())))
 		case "PartitionKey":
-			partitionKey, err := decodeString(d)
-			record.PartitionKey = p.keep(partitionKey)
-			return err
+			record.PartitionKey = p.keep(c.text())
+		case "EncryptionType":
+			c.text()
 		case "ApproximateArrivalTimestamp":
-			seconds, err := decodeNumber(d)
-			record.Arrival = time.UnixMilli(int64(math.Round(seconds * 1000))).UTC()
-			return err
+			record.Arrival = time.UnixMilli(int64(math.Round(c.number() * 1000))).UTC()
 		default:
-			return d.Skip()
+			if present {
+				c.skip()
+			}
 		}
-	})
-	if err != nil {
-		return err
 	}
 	if !isDigits(string(record.Sequence)) || record.Data == nil || record.Arrival.IsZero() {
-		return errors.New("a record lacks its sequence number, data or arrival time")
+		c.fail(errors.New("a record lacks its sequence number, data or arrival time"))
+		return
 	}
 	p.served++
 	p.Bytes += len(record.Data) + len(record.PartitionKey)
 	if !p.deaggregate(&record) {
 		p.all = append(p.all, record)
 	}
-	return nil
-}
-
-// decodeString gives a view into the reply, and nothing for null.
-func decodeString(d *jx.Decoder) ([]byte, error) {
-	if d.Next() == jx.Null {
-		return nil, d.Null()
-	}
-	return d.StrBytes()
-}
-
-// decodeNumber avoids jx's Float64, which allocates for the exponents that AWS writes.
-func decodeNumber(d *jx.Decoder) (float64, error) {
-	raw, err := d.Raw()
-	if err != nil {
-		return 0, err
-	}
-	return strconv.ParseFloat(string(raw), 64)
 }

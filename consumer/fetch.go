@@ -44,8 +44,7 @@ type fetch struct {
 
 func (f *fetch) run(ctx context.Context) (*Page, error) {
 	return awsconn.Retry(ctx, f.stream.cfg, awsconn.Steady, func() (*Page, error) {
-		f.page = newPage()
-		f.page.lease.budget = f.memory
+		f.page = &Page{lease: lease{budget: f.memory}}
 		if err := f.attempt(ctx); err != nil {
 			f.page.Release()
 			return nil, err

@@ -28,9 +28,6 @@ type aggregateTables struct {
 }
 
 func (t aggregateTables) emptied() aggregateTables {
-	clear(t.keys)
-	clear(t.hashKeys)
-	clear(t.parts)
 	return aggregateTables{t.keys[:0], t.hashKeys[:0], t.parts[:0]}
 }
 

@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"math/bits"
 	"strings"
 	"sync"
 	"time"
@@ -39,20 +40,26 @@ type Page struct {
 	lease       lease
 }
 
-var pages = sync.Pool{New: func() any { return new(Page) }}
+// recordPools has a pool for each power of two, so that a small page never pins a large slice.
+var recordPools [bits.UintSize]sync.Pool
 
-func newPage() *Page {
-	page, _ := pages.Get().(*Page)
-	return page
+func recordsFor(count int) []Record {
+	class := bits.Len(uint(count))
+	if pooled, ok := recordPools[class].Get().(*[]Record); ok {
+		return *pooled
+	}
+	return make([]Record, 0, 1<<class)
 }
 
 // Release gives the page's memory back. Each page is released exactly once.
 func (p *Page) Release() {
 	p.lease.release()
 	pool.Put(p.data)
-	clear(p.all)
-	*p = Page{all: p.all[:0], tables: p.tables.emptied()}
-	pages.Put(p)
+	if records := p.all[:0]; cap(records) > 0 {
+		clear(p.all)
+		recordPools[bits.Len(uint(cap(records)))-1].Put(&records)
+	}
+	*p = Page{}
 }
 
 // keep copies b into the page's text, so that all its strings share one allocation.

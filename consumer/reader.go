@@ -159,10 +159,8 @@ func (r *Reader) step(ctx context.Context) (*Page, error) {
 
 // lastPage ends a range that needs no call.
 func (r *Reader) lastPage(closed bool) *Page {
-	page := newPage()
-	page.Rest, page.Loss, page.Done, page.Closed = r.rest, r.loss, true, closed
 	r.done = true
-	return page
+	return &Page{Rest: r.rest, Loss: r.loss, Done: true, Closed: closed}
 }
 
 func (r *Reader) fetch(ctx context.Context, iterator string, limit int, memory *budget) (*Page, error) {

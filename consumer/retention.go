@@ -111,7 +111,7 @@ func (r *Reader) judge(ctx context.Context, horizon time.Time) *Loss {
 	}
 	_, startDated := r.rest.From.Sequence.Origin()
 	switch {
-	case startDated && (r.rest.From.Type == AtSequence || r.rest.From.HasSub):
+	case startDated && r.rest.From.Type == AtSequence:
 		loss.Certain, loss.Evidence = true, "the first record of the range is gone"
 	case r.rest.To.Type == AfterSequence && r.rest.To.olderThan(horizon.Add(-OriginSlack)):
 		loss.Certain, loss.Evidence = true, "the last record of the range is gone"

@@ -10,10 +10,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/shardscope/shardscope/checkpoint"
 	"github.com/shardscope/shardscope/checkpoint/connector"
+	"github.com/shardscope/shardscope/checkpoint/kcl"
 	"github.com/shardscope/shardscope/consumer"
 	"github.com/shardscope/shardscope/replay/sink"
 )
@@ -170,6 +172,7 @@ func (s *settings) parseOptions(r *Request) (err error) {
 	for name, value := range s.checkpoint {
 		forSink, err := s.kinesis.Set(name, value)
 		_, forJob := connector.Find(name)
+		forJob = forJob || strings.EqualFold(name, kcl.TimestampOption)
 		switch {
 		case err != nil:
 			return err

@@ -10,7 +10,7 @@ import (
 	"github.com/shardscope/shardscope/internal/text"
 )
 
-func newPutCommand(a *app) *cobra.Command {
+func putCommand(a *app) *cobra.Command {
 	var request ops.Put
 	cmd := &cobra.Command{
 		Use:   "put STREAM",

@@ -16,13 +16,13 @@ import (
 	"github.com/shardscope/shardscope/replay/sink"
 )
 
-type replayCommand struct {
+type replayFlags struct {
 	request             ops.Replay
 	dryRun, json, quiet bool
 }
 
-func newReplayCommand(a *app) *cobra.Command {
-	c := &replayCommand{}
+func replayCommand(a *app) *cobra.Command {
+	c := &replayFlags{}
 	cmd := &cobra.Command{
 		Use:   "replay [STREAM]",
 		Short: "Read a range of records into a sink",
@@ -76,7 +76,7 @@ A folder or S3 sink gets each record exactly once, and the same command resumes 
 	return cmd
 }
 
-func (c *replayCommand) run(cmd *cobra.Command, session *ops.Session) error {
+func (c *replayFlags) run(cmd *cobra.Command, session *ops.Session) error {
 	ctx, out, messages := cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr()
 	stdio := ops.Stdio{In: cmd.InOrStdin(), Out: out, Err: messages}
 	if isTerminal(out) {
@@ -117,7 +117,7 @@ func (c *replayCommand) run(cmd *cobra.Command, session *ops.Session) error {
 }
 
 // outcome adds the next step to the error that a run ended with.
-func (c *replayCommand) outcome(job *replay.Job, err error, messages io.Writer) error {
+func (c *replayFlags) outcome(job *replay.Job, err error, messages io.Writer) error {
 	if err == nil {
 		return nil
 	}

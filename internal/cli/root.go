@@ -15,7 +15,6 @@ import (
 	"github.com/charmbracelet/x/term"
 	"github.com/spf13/cobra"
 
-	"github.com/shardscope/shardscope/internal/awsconn"
 	"github.com/shardscope/shardscope/internal/ops"
 )
 
@@ -32,7 +31,7 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 
 // app is what every command shares.
 type app struct {
-	settings awsconn.Settings
+	context ops.Context
 }
 
 // Main runs the command line of the process and returns its exit status.
@@ -74,10 +73,13 @@ Exit status: 0 fine, 1 a problem was found, 2 the job could not be done, 3 incon
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.settings.Region, "region", "", "AWS region")
-	flags.StringVar(&a.settings.Profile, "profile", "", "AWS profile")
-	flags.StringVar(&a.settings.RoleARN, "role-arn", "", "IAM role to assume")
-	flags.StringVar(&a.settings.EndpointURL, "endpoint-url", "", "endpoint for every AWS service")
+	flags.StringVar(&a.context.Region, "region", "", "AWS region")
+	flags.StringVar(&a.context.Profile, "profile", "", "AWS profile")
+	flags.StringVar(&a.context.RoleARN, "role-arn", "", "IAM role to assume")
+	flags.StringVar(&a.context.EndpointURL, "endpoint-url", "", "endpoint for every AWS service")
+	flags.StringVar(&a.context.Name, "context", "", "a saved context, which supplies the flags that are left out")
+	flags.BoolVar(&a.context.ReadOnly, "read-only", false, "refuse every write to AWS")
+	addConsole(root, a)
 
 	for _, command := range commands {
 		root.AddCommand(command(a))
@@ -88,9 +90,10 @@ Exit status: 0 fine, 1 a problem was found, 2 the job could not be done, 3 incon
 // commands has a line for each command.
 var commands = []func(*app) *cobra.Command{
 	inspectCommand,
-	newReplayCommand,
-	newPutCommand,
+	replayCommand,
+	putCommand,
 	lintCommand,
+	demoCommand,
 }
 
 func version() string {
@@ -102,7 +105,11 @@ func version() string {
 
 // connect makes the session that the global flags describe.
 func (a *app) connect(cmd *cobra.Command) (*ops.Session, error) {
-	return ops.Connect(cmd.Context(), a.settings, askMFA)
+	resolved, err := ops.UserConfig().Resolve(a.context)
+	if err != nil {
+		return nil, err
+	}
+	return resolved.Connect(cmd.Context(), askMFA)
 }
 
 func askMFA() (string, error) {

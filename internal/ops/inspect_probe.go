@@ -82,9 +82,6 @@ func (g *inspection) probe(ctx context.Context, s *diagnose.Stream, stream *cons
 	if at, dated := r.From.EstimatedTime(); dated && at.After(stream.Horizon().Add(time.Minute)) {
 		// Nothing can have expired, and the probe must not take the consumer's word that nothing is there.
 		r.CaughtUp = time.Time{}
-	} else if s.Kind == checkpoint.KCL && r.From.Sub == 0 && r.From.HasSub && dated {
-		// KCL stores index 0 for a plain record too, so its expiry is not by itself a loss.
-		r.From = consumer.After(r.From.Sequence)
 	}
 	if m := s.Mapping; m != nil && !g.evidence.LambdaBlocked(s) && m.AgeMillis < time.Minute.Milliseconds() {
 		// A function that was current has processed what came before its last run ended.

@@ -4,8 +4,10 @@ import (
 	"context"
 	"io"
 	"strconv"
+	"strings"
 
 	"github.com/shardscope/shardscope/replay"
+	"github.com/shardscope/shardscope/replay/sink"
 )
 
 // Replay is a request to replay. Its fields are the flags, as typed.
@@ -32,7 +34,14 @@ func (r Replay) Args() []string {
 	args.flag("format", r.Format)
 	args.flag("journal", r.Journal)
 	args.toggle("overwrite", r.Overwrite)
-	args = append(args, Inspect{Options: r.Options}.optionFlags()...)
+	for _, pair := range r.Options {
+		name, value, _ := strings.Cut(pair, "=")
+		if forSink, _ := new(sink.KinesisOptions).Set(strings.TrimSpace(name), value); forSink {
+			args.flag("option", pair)
+		} else {
+			args = append(args, Inspect{Options: []string{pair}}.optionFlags()...) // which leaves secrets out
+		}
+	}
 	args.flag("pace", r.Pace)
 	args.flag("part", r.Part)
 	args.toggle("allow-data-loss", r.AllowDataLoss)

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/go-faster/jx"
 	"github.com/segmentio/asm/base64"
@@ -14,6 +15,15 @@ import (
 const jsonlOverhead = 300
 
 func appendJSONL(out []byte, batch Batch) []byte {
+	var quoter jx.Writer
+	appendString := func(out []byte, s string) []byte {
+		if !utf8.ValidString(s) {
+			s = strings.ToValidUTF8(s, "\uFFFD")
+		}
+		quoter.Buf = out
+		quoter.Str(s)
+		return quoter.Buf
+	}
 	head := appendString([]byte(`{"streamName":`), batch.Stream)
 	head = appendString(append(head, `,"shardId":`...), string(batch.Shard))
 	head = append(head, `,"sequenceNumber":"`...)
@@ -34,12 +44,6 @@ func appendJSONL(out []byte, batch Batch) []byte {
 		out = append(out, "\"}\n"...)
 	}
 	return out
-}
-
-func appendString(out []byte, s string) []byte {
-	w := jx.Writer{Buf: out}
-	w.Str(strings.ToValidUTF8(s, "\uFFFD"))
-	return w.Buf
 }
 
 // clockText writes payload.TimeLayout, formatting each second only once.

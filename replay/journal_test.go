@@ -1,0 +1,94 @@
+package replay_test
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/shardscope/shardscope/internal/sandbox"
+	"github.com/shardscope/shardscope/replay"
+)
+
+// slowBacklog takes the polite pace about 20 s.
+func slowBacklog(w world) int {
+	const records = 1000
+	w.orders.Fill(sandbox.Backlog{Records: records, From: w.Now().Add(-10 * time.Minute), To: w.Now().Add(-time.Minute), Payloads: [][]byte{make([]byte, 10<<10)}})
+	return records
+}
+
+func requireEachOnce(t *testing.T, w world, sink string, records int) {
+	t.Helper()
+	rows := parseRows(t, w.dataFiles(t, sink))
+	require.Equal(t, records, len(rows))
+	for i, record := range w.orders.Records(shard0)[:records] {
+		require.Equal(t, record.Sequence, rows[i].SequenceNumber)
+	}
+}
+
+func TestTheJournalPinsTimeAndRefusesAnotherRequest(t *testing.T) {
+	bubble(t, sandbox.Config{}, 1, func(t *testing.T, w world) {
+		records := slowBacklog(w)
+		request := replay.Request{Stream: "orders", From: "-15m", Sink: t.TempDir()}
+		ctx, stop := context.WithTimeout(t.Context(), 7*time.Second)
+		defer stop()
+		first, err := run(ctx, w.AWSConfig(), request, nil)
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		requireEachOnce(t, w, request.Sink, int(first.Written))
+
+		time.Sleep(time.Hour)
+		w.put("later")
+		for flag, other := range map[string]replay.Request{
+			"--from": {From: "-14m"}, "--filter": {From: "-15m", Filter: "true"}, "--format": {From: "-15m", Format: "raw"},
+		} {
+			other.Sink = request.Sink
+			_, _, err := w.replay(other)
+			assert.ErrorContains(t, err, "a different replay: "+flag)
+		}
+		request.From, request.Pace = "15m ago", "full"
+		for range 2 {
+			_, progress, err := w.replay(request)
+			require.NoError(t, err)
+			assert.EqualValues(t, records, progress.Written)
+			requireEachOnce(t, w, request.Sink, records)
+		}
+	})
+}
+
+func TestTwoRunsNeverBothWrite(t *testing.T) {
+	for name, sink := range map[string]string{"disk": t.TempDir(), "s3": "s3://lake/out/"} {
+		t.Run(name, func(t *testing.T) {
+			bubble(t, sandbox.Config{}, 1, func(t *testing.T, w world) {
+				records := slowBacklog(w)
+				request := replay.Request{From: "-15m", Sink: sink}
+				older := make(chan error)
+				go func() { _, _, err := w.replay(request); older <- err }()
+				time.Sleep(7 * time.Second)
+				_, _, newer := w.replay(request)
+				if name == "disk" {
+					require.ErrorContains(t, newer, "holds the lock")
+					require.NoError(t, <-older)
+				} else {
+					require.NoError(t, newer)
+					require.ErrorIs(t, <-older, replay.ErrFenced)
+				}
+				requireEachOnce(t, w, sink, records)
+			})
+		})
+	}
+}
+
+func TestAJournalThatCannotBeTrustedIsRefused(t *testing.T) {
+	bubble(t, sandbox.Config{}, 1, func(t *testing.T, w world) {
+		for content, want := range map[string]string{`{"version":2}`: "needs a newer shardscope", `{"version":1,`: "is damaged", "": "is damaged"} {
+			folder := t.TempDir()
+			require.NoError(t, os.WriteFile(filepath.Join(folder, "_journal.json"), []byte(content), 0o600))
+			_, _, err := w.replay(replay.Request{Sink: folder})
+			assert.ErrorContains(t, err, want)
+		}
+	})
+}
