@@ -5,13 +5,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net/url"
+	"os"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/smithy-go/middleware"
 
 	"github.com/shardscope/shardscope/internal/awsconn"
+	"github.com/shardscope/shardscope/internal/storage"
+	"github.com/shardscope/shardscope/replay"
+	"github.com/shardscope/shardscope/replay/sink"
 )
 
 // ErrReadOnly is the answer to a write to AWS in a read-only context.
@@ -41,11 +48,11 @@ func (c Config) Resolve(flags Context) (Context, error) {
 
 // Connect loads the AWS configuration. It calls nothing yet. askMFA may be nil.
 func (c Context) Connect(ctx context.Context, askMFA func() (string, error)) (*Session, error) {
-	cfg, err := awsconn.Load(ctx, c.Settings, askMFA)
+	session, err := Connect(ctx, c.Settings, askMFA)
 	if err != nil {
 		return nil, err
 	}
-	return c.Session(cfg), nil
+	return c.Session(session.cfg), nil
 }
 
 // Session is Connect with a configuration that is already made.
@@ -65,4 +72,36 @@ func refuseWrites(stack *middleware.Stack) error {
 		return fmt.Errorf("%s: %w", operation, ErrReadOnly)
 	}
 	return nil
+}
+
+// PlanInBackground is PlanReplay for a job that has no terminal to write to. In a read-only
+// context it refuses a sink on AWS at once, where the session would only at the first write.
+func (s *Session) PlanInBackground(ctx context.Context, in Context, request Replay) (*replay.Job, error) {
+	target, err := sink.ParseTarget(request.Sink)
+	if err != nil {
+		return nil, err
+	}
+	if target.Kind == sink.KindStdout || strings.HasPrefix(target.Where, "/dev/") && target.Where != os.DevNull {
+		return nil, errors.New("the console is using the terminal; give the sink a file, a folder/, s3://bucket/prefix/, kinesis://STREAM or exec:COMMAND")
+	}
+	if location, _ := storage.Parse(target.Where); in.ReadOnly && (target.Kind == sink.KindKinesis || location.OnS3()) {
+		return nil, ErrReadOnly
+	}
+	return s.PlanReplay(ctx, request, Stdio{Out: io.Discard, Err: io.Discard})
+}
+
+// Pin adds what the session took from the environment to a context that has no name,
+// so that it leads to the same account from another shell.
+func (s *Session) Pin(c Context) Context {
+	if c.Name != "" {
+		return c
+	}
+	c.Region, c.EndpointURL = s.cfg.Region, aws.ToString(s.cfg.BaseEndpoint)
+	if os.Getenv("AWS_ACCESS_KEY_ID") == "" { // which would win over the profile
+		c.Profile = cmp.Or(c.Profile, os.Getenv("AWS_PROFILE"))
+	}
+	if endpoint, err := url.Parse(c.EndpointURL); err != nil || endpoint.User != nil {
+		c.EndpointURL = "" // a password is never stored
+	}
+	return c
 }

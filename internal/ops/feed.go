@@ -2,6 +2,7 @@ package ops
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -38,6 +39,10 @@ type FeedPage struct {
 // Feed pages through records for someone to look at. It reads politely and only when asked.
 // It is not safe for concurrent use.
 type Feed struct {
+	// Stream is the name or ARN that was read, and LeftOut counts its ranges beyond FeedShards.
+	Stream  string
+	LeftOut int
+
 	stream *consumer.Stream
 	lanes  []*lane
 	// edge is the arrival time back to which Earlier has read, and zero before it has.
@@ -56,13 +61,31 @@ type lane struct {
 	done, closed bool
 }
 
-// NewFeed starts at the first FeedShards of the ranges. One with no end goes on into its shard's children.
-func NewFeed(stream *consumer.Stream, ranges []consumer.Range) *Feed {
-	f := &Feed{stream: stream, window: firstWindow}
-	for _, r := range ranges {
+// OpenFeed starts where a replay would, in the first stream that it names. It reads no record yet.
+// A range with no end has none here either, and goes on into its shard's children.
+func (s *Session) OpenFeed(ctx context.Context, request Replay) (*Feed, error) {
+	request.Follow = request.To == "" && request.Batch == ""
+	job, err := s.PlanReplay(ctx, request, Stdio{})
+	if err != nil {
+		return nil, err
+	}
+	streams := job.Plan().Streams
+	if len(streams) == 0 {
+		return nil, errors.New("that range names no stream")
+	}
+	plan := streams[0]
+	stream, err := s.Stream(ctx, plan.Stream)
+	if err != nil {
+		return nil, err
+	}
+	f := &Feed{Stream: plan.Stream, LeftOut: max(len(plan.Ranges)-FeedShards, 0), stream: stream, window: firstWindow}
+	if f.LeftOut > 0 && request.Checkpoint == "" { // the newest shards are the open ones
+		plan.Ranges = plan.Ranges[f.LeftOut:]
+	}
+	for _, r := range plan.Ranges {
 		f.add(r)
 	}
-	return f
+	return f, nil
 }
 
 func (f *Feed) add(r consumer.Range) {
@@ -198,7 +221,7 @@ func (f *Feed) earliest() time.Time {
 		if !known {
 			start = l.first
 		}
-		if start.After(latest) {
+		if _, goesBack := f.before(l.origin, start); goesBack && start.After(latest) {
 			latest = start
 		}
 	}

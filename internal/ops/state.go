@@ -11,7 +11,6 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/shardscope/shardscope/internal/awsconn"
-	"github.com/shardscope/shardscope/internal/diagnose"
 )
 
 const maxRecents = 30
@@ -31,10 +30,10 @@ type Recent struct {
 	// Context and Settings say where it was opened.
 	Context string `toml:"context,omitempty"`
 	awsconn.Settings
-	Seen time.Time `toml:"seen"`
-	// Severity is that of the worst finding, and Health a word or two on it.
-	Severity diagnose.Severity `toml:"severity,omitempty"`
-	Health   string            `toml:"health"`
+	Seen   time.Time `toml:"seen"`
+	Health Health    `toml:"health"`
+	// Headline is a word or two on the health, such as the worst finding's id.
+	Headline string `toml:"headline"`
 }
 
 // Same reports whether both are about one consumer in one account.

@@ -78,6 +78,15 @@ func (b Block) OnMouse(handler MouseHandler) Block {
 	return result
 }
 
+// Deaf takes the block's mouse handlers away.
+func (b Block) Deaf() Block {
+	result := make(Block, len(b))
+	for y, line := range b {
+		result[y] = line.each(func(s *span) { s.mouse = nil })
+	}
+	return result
+}
+
 // Mouse hands an event to whatever was drawn under it.
 func (b Block) Mouse(event tea.Mouse) tea.Cmd {
 	if event.Y < 0 || event.Y >= len(b) {

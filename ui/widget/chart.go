@@ -19,10 +19,22 @@ func Sparkline(values []float64, width int, tone Tone) Line { return Chart(value
 
 var eighths = []rune(" ▁▂▃▄▅▆▇█")
 
-// Chart draws values as columns from zero up to the largest, stretched or squeezed to the width.
-// A NaN is a gap, and looks different from a zero.
+// widestColumn keeps a chart of a few values from turning into slabs.
+const widestColumn = 6
+
+// ChartColumn is the cell in which a Chart of count values draws the one at index.
+func ChartColumn(index, count, width int) int {
+	if count > width {
+		return index * width / count
+	}
+	return index * min(width/count, widestColumn)
+}
+
+// Chart draws values as columns from zero up to the largest, with space between them
+// where there is room. A NaN is a gap, and looks different from a zero.
 func Chart(values []float64, width, height int, tone Tone) Block {
-	columns := resample(values, width)
+	columns := resample(values, min(width, len(values)))
+	step := min(width/max(len(columns), 1), widestColumn)
 	peak := 0.0
 	for _, value := range columns {
 		if value > peak {
@@ -40,13 +52,13 @@ func Chart(values []float64, width, height int, tone Tone) Block {
 			} else if value == 0 {
 				level = 1
 			}
+			cell := eighths[max(min(level-below, 8), 0)]
 			if math.IsNaN(value) && below == 0 {
-				row.WriteRune('·')
-			} else {
-				row.WriteRune(eighths[max(min(level-below, 8), 0)])
+				cell = '·'
 			}
+			row.WriteString(strings.Repeat(string(cell), max(step-1, 1)) + strings.Repeat(" ", min(step-1, 1)))
 		}
-		block[y] = tone.Text(row.String())
+		block[y] = tone.Text(row.String()).Cut(0, width).Fit(width)
 	}
 	return block
 }
@@ -57,7 +69,7 @@ func resample(values []float64, width int) []float64 {
 	for x := range columns {
 		columns[x] = math.NaN()
 		from := x * len(values) / width
-		for _, value := range values[from:min(max((x+1)*len(values)/width, from+1), len(values))] {
+		for _, value := range values[from : (x+1)*len(values)/width] {
 			if math.IsNaN(columns[x]) || value > columns[x] {
 				columns[x] = value
 			}

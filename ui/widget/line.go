@@ -103,7 +103,7 @@ func JoinWith(separator Line, lines ...Line) Line {
 }
 
 // Facts joins lines with a dot between them.
-func Facts(lines ...Line) Line { return JoinWith(Border.Text(" · "), lines...) }
+func Facts(lines ...Line) Line { return JoinWith(Muted.Text(" · "), lines...) }
 
 // Spread sets two lines at the two ends of a row. The left one gives way.
 func Spread(left, right Line, width int) Line {

@@ -8,8 +8,8 @@ const sideStep = 8
 
 // Pane is text that scrolls. The zero value wraps its lines.
 type Pane struct {
-	lines Block
-	// rows is lines as wrapped at rowsWidth, and nil when that is yet to be done.
+	lines func(width int) Block
+	// rows is the text as wrapped at rowsWidth, and nil when that is yet to be done.
 	rows            Block
 	rowsWidth       int
 	unwrapped       bool
@@ -17,7 +17,10 @@ type Pane struct {
 }
 
 // SetLines replaces the text, and keeps the scroll.
-func (p *Pane) SetLines(lines Block) { p.lines, p.rows = lines, nil }
+func (p *Pane) SetLines(lines Block) { p.SetLayout(func(int) Block { return lines }) }
+
+// SetLayout is SetLines for text that depends on the width. It is laid out again only when that changes.
+func (p *Pane) SetLayout(lines func(width int) Block) { p.lines, p.rows = lines, nil }
 
 // Rewind scrolls to the start.
 func (p *Pane) Rewind() { p.top, p.left = 0, 0 }
@@ -47,10 +50,10 @@ func (p *Pane) Draw(panel Panel, width, height int) Block {
 
 // View draws the visible rows.
 func (p *Pane) View(width, height int) Block {
-	if p.rows == nil || p.rowsWidth != width {
-		p.rows, p.rowsWidth = p.lines, width
+	if p.lines != nil && (p.rows == nil || p.rowsWidth != width) {
+		p.rows, p.rowsWidth = p.lines(width), width
 		if !p.unwrapped {
-			p.rows = p.lines.Wrap(width)
+			p.rows = p.rows.Wrap(width)
 		}
 	}
 	p.page = max(height, 1)

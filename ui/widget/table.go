@@ -103,6 +103,9 @@ func (t *Table[R]) SetFilter(filter string) tea.Cmd {
 	return nil
 }
 
+// Rows is what SetRows was given.
+func (t *Table[R]) Rows() []R { return t.rows }
+
 // Len counts the rows that pass the filter.
 func (t *Table[R]) Len() int { return len(t.shown) }
 
@@ -275,13 +278,8 @@ func (t *Table[R]) row(columns []Column[R], place, width int, focused bool) Line
 		cells[i] = column.fit(column.Cell(row, column.Width))
 	}
 	line := JoinWith(Space(columnGap), cells...).Fit(width - gutter)
-	switch {
-	case place != t.cursor:
-		line = Join(Space(gutter), line)
-	case focused:
-		line = Join(Accent.Text("▌ "), line).With(Selected)
-	default:
-		line = Join(Border.Text("▏ "), line)
+	if line = Join(Marker(place == t.cursor, focused), line); place == t.cursor && focused {
+		line = line.With(Selected)
 	}
 	return line.OnMouse(func(button tea.MouseButton) tea.Cmd {
 		switch {
@@ -293,4 +291,16 @@ func (t *Table[R]) row(columns []Column[R], place, width int, focused bool) Line
 			return t.move(place - t.cursor)
 		}
 	})
+}
+
+// Marker goes in front of a row, so that the selection needs no colour.
+func Marker(selected, focused bool) Line {
+	switch {
+	case !selected:
+		return Space(gutter)
+	case focused:
+		return Accent.Text("▌ ")
+	default:
+		return Border.Text("▏ ")
+	}
 }

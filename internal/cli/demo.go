@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shardscope/shardscope/internal/awsconn"
+	"github.com/shardscope/shardscope/internal/ops"
+	"github.com/shardscope/shardscope/internal/sandbox"
+	"github.com/shardscope/shardscope/internal/sandbox/scenario"
+	"github.com/shardscope/shardscope/internal/text"
+	"github.com/shardscope/shardscope/ui"
+)
+
+// demoLatency makes the sandbox feel like a nearby region.
+const demoLatency = 5 * time.Millisecond
+
+// overriding lists the variables that would take a command past the sandbox, or sign it as someone else.
+const overriding = "AWS_PROFILE AWS_DEFAULT_PROFILE AWS_SESSION_TOKEN AWS_IGNORE_CONFIGURED_ENDPOINT_URLS AWS_ENDPOINT_URL_KINESIS AWS_ENDPOINT_URL_S3 " +
+	"AWS_ENDPOINT_URL_STS AWS_ENDPOINT_URL_CLOUDWATCH AWS_ENDPOINT_URL_DYNAMODB AWS_ENDPOINT_URL_LAMBDA"
+
+type demo struct {
+	options     ui.Options
+	serve, list bool
+}
+
+func demoCommand(a *app) *cobra.Command {
+	d := &demo{}
+	cmd := &cobra.Command{
+		Use:   "demo [SCENARIO]",
+		Short: "Try the console on a built-in stand-in for AWS",
+		Long: `Try the console on a built-in stand-in for AWS. It needs no account and no network, reads no
+AWS profile, and leaves your config folder alone. Without a terminal it prints the report.`,
+		Example: `  shardscope demo
+  shardscope demo --list
+  shardscope demo reshard-skip --serve`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if d.list {
+				return listScenarios(cmd.OutOrStdout())
+			}
+			chosen, err := scenario.ByName(append(args, scenario.Default)[0])
+			if err != nil {
+				return err
+			}
+			d.options.ReadOnly = a.context.ReadOnly
+			return d.run(cmd, chosen)
+		},
+	}
+	cmd.Flags().BoolVar(&d.list, "list", false, "list the scenarios")
+	cmd.Flags().BoolVar(&d.serve, "serve", false, "print the variables that point other commands at the sandbox, and keep serving")
+	addThemeFlag(cmd, &d.options)
+	return cmd
+}
+
+func listScenarios(w io.Writer) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	for _, s := range scenario.List() {
+		if s.Instructive {
+			fmt.Fprintf(table, "%s\t%s\n", s.Name, s.Description)
+		}
+	}
+	return table.Flush()
+}
+
+func (d *demo) run(cmd *cobra.Command, chosen scenario.Scenario) error {
+	ctx, stop := context.WithCancel(cmd.Context())
+	defer stop()
+	server, target := chosen.Build(ctx, sandbox.Config{Quotas: true, Latency: demoLatency})
+	url, err := server.Listen()
+	if err != nil {
+		return err
+	}
+	request := ops.Inspect{Consumer: target.Consumer, Stream: target.Stream, Options: target.Options, Keys: target.Keys}
+	if d.serve {
+		printExports(cmd.OutOrStdout(), server.Env())
+		fmt.Fprintf(cmd.ErrOrStderr(), "# Serving %q until interrupted. Paste the lines above into another shell, then try:\n#   %s\n",
+			chosen.Name, text.Command(append([]string{"shardscope"}, request.Args()...)...))
+		<-ctx.Done()
+		return nil
+	}
+
+	// Every command that the demo shows names the sandbox, so that none is pasted into a real account.
+	account := ops.Context{Name: "demo", ReadOnly: d.options.ReadOnly, Settings: awsconn.Settings{EndpointURL: url}}
+	cfg := server.AWSConfig()
+	cfg.BaseEndpoint = &url
+	if !hasTerminal(cmd) {
+		err := inspectOutput{}.run(cmd, account.Session(cfg), request)
+		if _, found := err.(exitStatus); found { //nolint:errorlint // It is never wrapped.
+			return nil
+		}
+		return err
+	}
+	d.options.Context, d.options.Inspect = account, request
+	d.options.Connect = func(next ops.Context, _ context.Context, _ func() (string, error)) (*ops.Session, error) {
+		if next.Settings != account.Settings {
+			return nil, fmt.Errorf("the demo has one account, in %s; run shardscope without demo to reach your own", sandbox.Region)
+		}
+		return next.Session(cfg), nil
+	}
+	return runConsole(ctx, d.options)
+}
+
+func printExports(w io.Writer, env []string) {
+	fmt.Fprintln(w, "unset", overriding)
+	for _, setting := range env {
+		name, value, _ := strings.Cut(setting, "=")
+		fmt.Fprintf(w, "export %s=%s\n", name, text.Command(value))
+	}
+}

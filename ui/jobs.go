@@ -1,0 +1,264 @@
+package ui
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+
+	"github.com/shardscope/shardscope/consumer"
+	"github.com/shardscope/shardscope/internal/ops"
+	"github.com/shardscope/shardscope/internal/text"
+	"github.com/shardscope/shardscope/replay"
+	"github.com/shardscope/shardscope/ui/widget"
+)
+
+// job is a replay that the console has started. It runs on whatever screen is shown.
+type job struct {
+	*replay.Job
+	number  int
+	request ops.Replay
+	session *ops.Session
+	cancel  context.CancelFunc
+	// progress is taken on each tick.
+	progress        replay.Progress
+	stopping, ended bool
+	err             error
+}
+
+func (c *Console) start(request ops.Replay, planned *replay.Job) tea.Cmd {
+	ctx, cancel := context.WithCancel(c.ctx)
+	j := &job{Job: planned, number: len(c.jobs) + 1, request: request, session: c.session, cancel: cancel, progress: planned.Progress()}
+	c.jobs = append([]*job{j}, c.jobs...)
+	outcome := make(chan error, 1)
+	c.running.Go(func() {
+		defer cancel()
+		outcome <- planned.Run(ctx)
+	})
+	show := c.goTo(jobsTab)
+	c.top().(*jobsScreen).selectNewest()
+	return tea.Batch(show, func() tea.Msg {
+		err := <-outcome
+		return reply(widget.Do(func() {
+			j.ended, j.err, j.progress = true, err, j.Progress()
+			c.say(widget.Join(j.state(), widget.Plain.Textf(": replay %d wrote %s", j.number, text.Count(j.progress.Written, "record"))))
+		}))
+	})
+}
+
+func (c *Console) activeJobs() (count int) {
+	for _, j := range c.jobs {
+		if !j.ended {
+			count++
+		}
+	}
+	return count
+}
+
+func (c *Console) pollJobs() {
+	for _, j := range c.jobs {
+		if !j.ended {
+			j.progress = j.Progress()
+		}
+	}
+}
+
+// jobsSummary keeps the newest job in sight on every screen.
+func (c *Console) jobsSummary() widget.Line {
+	if len(c.jobs) == 0 {
+		return nil
+	}
+	j := c.jobs[max(slices.IndexFunc(c.jobs, func(j *job) bool { return !j.ended }), 0)]
+	line := j.state()
+	if !j.ended {
+		line = widget.Join(line, widget.Plain.Text(" "+percent(j.progress.Fraction)))
+	}
+	return line.OnClick(func() tea.Cmd { return c.goTo(jobsTab) })
+}
+
+func percent(fraction float64) string { return fmt.Sprintf("%d%%", int(100*fraction)) }
+
+func (j *job) cancelled() bool { return errors.Is(j.err, context.Canceled) }
+
+func (j *job) state() widget.Line {
+	switch {
+	case j.cancelled():
+		return widget.Muted.Text("■ cancelled")
+	case j.err != nil:
+		return widget.Critical.Text("✖ failed")
+	case j.ended && len(j.progress.Losses) > 0:
+		return widget.Warning.Text("▲ with loss")
+	case j.ended:
+		return widget.Good.Text("✓ done")
+	case j.stopping:
+		return widget.Muted.Text("■ stopping")
+	case j.progress.Paused:
+		return widget.Warning.Text("‖ paused")
+	default:
+		return widget.Accent.Text("▶ running")
+	}
+}
+
+// jobsScreen is the replays, and each shard of the selected one.
+type jobsScreen struct {
+	page
+	jobs     widget.Table[*job]
+	shards   widget.Table[replay.ShardProgress]
+	onShards bool
+}
+
+func newJobs(*Console) screen {
+	s := &jobsScreen{}
+	s.jobs = widget.Table[*job]{
+		Same: func(a, b *job) bool { return a == b }, Moved: widget.Do(func() { s.onShards = false }),
+		Empty: "No replay has been started.\nPress r on a finding, a shard, a batch or a record.",
+		Columns: []widget.Column[*job]{
+			{Title: "#", Width: 2, Cell: func(j *job, _ int) widget.Line { return widget.Muted.Textf("%d", j.number) }},
+			{Title: "STATE", Width: 11, Cell: func(j *job, _ int) widget.Line { return j.state() }},
+			{Title: "SINK", Width: 30, Grow: true, Cell: func(j *job, width int) widget.Line { return widget.Bold.Text(j.Target().String()).TruncateLeft(width) }},
+			{Title: "PROGRESS", Width: 11, Grow: true, Cell: func(j *job, width int) widget.Line {
+				return progressBar(j.progress.Fraction, j.progress.Complete, width)
+			}},
+			{Title: "WRITTEN", Width: 10, Right: true, Cell: func(j *job, _ int) widget.Line { return widget.Plain.Text(text.Number(j.progress.Written)) }},
+		},
+	}
+	type row = replay.ShardProgress
+	s.shards = widget.Table[row]{
+		Same: func(a, b row) bool { return a.Shard == b.Shard && a.Stream == b.Stream }, Moved: widget.Do(func() { s.onShards = true }),
+		Search: func(r row) string { return string(r.Shard) + " " + r.Stream }, Empty: "There is nothing to read.",
+		Columns: []widget.Column[row]{
+			{Title: "SHARD", Width: 6, SortKey: "N", Compare: func(a, b row) int { return cmp.Compare(a.Shard, b.Shard) },
+				Cell: func(r row, _ int) widget.Line { return widget.Bold.Text(r.Shard.Short()) }},
+			{Title: "PROGRESS", Width: 14, Grow: true, SortKey: "P", Compare: func(a, b row) int { return cmp.Compare(a.Fraction, b.Fraction) },
+				Cell: func(r row, width int) widget.Line { return progressBar(r.Fraction, r.Done, width) }},
+			{Title: "REACHED", Width: 15, Cell: func(r row, _ int) widget.Line {
+				if r.Reached.IsZero() {
+					return nil
+				}
+				return widget.Muted.Text(moment(r.Reached))
+			}},
+			{Title: "WRITTEN", Width: 11, Right: true, SortKey: "W", Compare: func(a, b row) int { return cmp.Compare(b.Records, a.Records) },
+				Cell: func(r row, _ int) widget.Line { return widget.Plain.Text(text.Number(r.Records)) }},
+		},
+	}
+	return s
+}
+
+func progressBar(fraction float64, done bool, width int) widget.Line {
+	tone := widget.Accent
+	if done {
+		fraction, tone = 1, widget.Good
+	}
+	return widget.Join(widget.Bar(fraction, width-5, tone), widget.Plain.Text(percent(fraction)).FitRight(5))
+}
+
+func (s *jobsScreen) title() string    { return "jobs" }
+func (s *jobsScreen) list() filterable { return &s.shards }
+
+func (s *jobsScreen) load() tea.Cmd {
+	s.jobs.SetRows(s.c.jobs)
+	return nil
+}
+
+func (s *jobsScreen) selectNewest() {
+	s.jobs.SetRows(s.c.jobs)
+	s.jobs.MoveTo(0)
+}
+
+func (s *jobsScreen) actions() widget.Actions {
+	j, ok := s.jobs.Selected()
+	if !ok {
+		return nil
+	}
+	moves := s.jobs.Actions()
+	if s.onShards {
+		moves = s.shards.Actions()
+	}
+	active := !j.ended && !j.stopping
+	return append(widget.Actions{
+		{Keys: "p space", Label: map[bool]string{true: "resume", false: "pause"}[j.progress.Paused], Off: !active, Run: widget.Do(j.togglePause)},
+		{Keys: "d", Label: "cancel", Off: !active, Run: widget.Do(func() { s.askToCancel(j) })},
+		{Keys: "r", Label: map[bool]string{true: "resume", false: "edit and run again"}[j.Resumable() && j.err != nil], Off: !j.ended || j.session != s.c.session,
+			Args: j.request.Args, Run: func() tea.Cmd {
+				s.c.session.Renew()
+				return s.c.push(newReplayForm(j.request))
+			}},
+		{Keys: "c", Label: "copy command", Run: func() tea.Cmd { return s.c.copy("the command", j.session.Command(j.request.Args()...)) }},
+		{Keys: "tab shift+tab", Label: map[bool]string{true: "jobs", false: "shards"}[s.onShards], Run: widget.Do(func() { s.onShards = !s.onShards })},
+	}, moves...)
+}
+
+func (j *job) togglePause() {
+	if j.progress.Paused {
+		j.Resume()
+	} else {
+		j.Pause()
+	}
+	j.progress = j.Progress()
+}
+
+func (s *jobsScreen) askToCancel(j *job) {
+	after := "It cannot be resumed."
+	if j.Resumable() {
+		after = "Its progress is kept, and r resumes it."
+	}
+	s.c.confirm("Cancel the replay?", "cancel it", widget.Block{widget.Bold.Text(j.Target().String()), widget.Plain.Text(after)}, widget.Do(func() {
+		j.stopping = true
+		j.cancel()
+	}))
+}
+
+func (s *jobsScreen) view(width, height int) widget.Block {
+	panel := widget.Panel{Title: widget.Plain.Text("Replays"), Focused: !s.onShards}
+	j, ok := s.jobs.Selected()
+	if !ok {
+		return s.jobs.Draw(panel, width, height)
+	}
+	if rows := s.shards.Rows(); len(rows) == 0 || len(j.progress.Shards) == 0 || &rows[0] != &j.progress.Shards[0] {
+		s.shards.SetRows(j.progress.Shards)
+	}
+	report := j.report(width - 2)
+	top := widget.Stack(s.jobs.Draw(panel, width, min(s.jobs.Len()+3, height/3)), report[:min(len(report), height/3)])
+	shards := widget.Panel{Title: widget.Plain.Textf("Shards of replay %d", j.number), Focused: s.onShards}
+	return widget.Stack(top, s.shards.Draw(shards, width, height-len(top)))
+}
+
+// report is the job's figures, and then whatever went wrong.
+func (j *job) report(width int) widget.Block {
+	p := j.progress
+	figures := widget.Facts(
+		widget.Plain.Textf("read %s (%s) in %s", text.Number(p.Read), text.Bytes(p.Bytes), text.Duration(p.Elapsed.Round(100*time.Millisecond))),
+		widget.Muted.Text(text.Count(p.Throttles, "throttle")))
+	if p.Filtered > 0 {
+		figures = widget.Facts(figures, widget.Muted.Text(text.Number(p.Filtered)+" filtered out"))
+	}
+	if !j.ended && !p.Paused && p.Left > 0 {
+		figures = widget.Facts(figures, widget.Plain.Textf("%s/s, ~%s left", text.Bytes(int64(p.BytesPerSecond)), text.Duration(max(p.Left.Round(time.Second), time.Second))))
+	}
+	block := widget.Hang(widget.Space(2), figures, width)
+	add := func(tone widget.Tone, symbol, words string) {
+		block = append(block, widget.Hang(tone.Text("  "+symbol+" "), tone.Text(words), width)...)
+	}
+	if errors.As(j.err, new(*consumer.Loss)) {
+		add(widget.Critical, "✖", ops.Explain(j.err)+"; press r and allow loss to replay what is left")
+	} else if j.err != nil && !j.cancelled() {
+		add(widget.Critical, "✖", ops.Explain(j.err))
+	}
+	if len(p.Losses) > 0 {
+		add(widget.Warning, "▲", "Skipped "+text.Count(len(p.Losses), "stretch")+"; the first: "+p.Losses[0].Error())
+	}
+	if p.FilterErrors.Count > 0 {
+		add(widget.Warning, "▲", text.Count(p.FilterErrors.Count, "record")+" made the filter fail: "+p.FilterErrors.First)
+	}
+	if p.Undecoded.Count > 0 {
+		add(widget.Warning, "▲", text.Count(p.Undecoded.Count, "record")+" reached jq undecoded: "+p.Undecoded.First)
+	}
+	if p.Doubtful > 0 {
+		add(widget.Warning, "▲", text.Count(p.Doubtful, "record")+" may be in the stream twice.")
+	}
+	return block
+}

@@ -1,0 +1,175 @@
+package ui
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+
+	"github.com/shardscope/shardscope/checkpoint"
+	"github.com/shardscope/shardscope/consumer"
+	"github.com/shardscope/shardscope/internal/ops"
+)
+
+// A consumer is read again after refreshPause, and a little more for each shard, since each costs calls.
+const refreshPause, pausePerShard = 10 * time.Second, 20 * time.Millisecond
+
+// subject is the consumer that is open. Its screens share it, and its task.
+type subject struct {
+	owner   *overviewScreen
+	request ops.Inspect
+	task    task
+	// report is nil until the first answer. Screens notice a new one by its address.
+	report *ops.InspectReport
+	// interim is written by the first request as it goes, and taken by tick.
+	interim atomic.Pointer[ops.InspectReport]
+	paused  bool
+}
+
+type shardKey struct {
+	stream string
+	shard  consumer.ShardID
+}
+
+func keyOf(shard ops.ShardReport) shardKey { return shardKey{shard.Stream, shard.Shard} }
+
+// subject is the open consumer, or nil.
+func (c *Console) subject() *subject {
+	for _, s := range c.stack {
+		if overview, ok := s.(*overviewScreen); ok {
+			return overview.subject
+		}
+	}
+	return nil
+}
+
+// openConsumer takes the place of any consumer that is open.
+func (c *Console) openConsumer(request ops.Inspect) tea.Cmd {
+	if depth := slices.IndexFunc(c.stack, func(s screen) bool { return s.base().tab != "" && s.base().tab != homeTab }); depth > 0 {
+		c.popTo(depth)
+	}
+	s := &subject{request: request}
+	s.owner = newOverview(s)
+	c.push(s.owner)
+	return s.load()
+}
+
+func (s *subject) load() tea.Cmd {
+	c, request := s.owner.c, s.request
+	if request.Earlier = s.report; s.report == nil {
+		request.Interim = s.interim.Store
+	}
+	type answer struct {
+		report *ops.InspectReport
+		folder *checkpoint.SeveralError
+	}
+	session := c.session
+	return fetch(s.owner.ctx, &s.task, func(ctx context.Context) (answer, error) {
+		report, err := request.Run(ctx, session)
+		if folder, ok := errors.AsType[*checkpoint.SeveralError](err); ok {
+			return answer{folder: folder}, nil
+		}
+		return answer{report: report}, err
+	}, func(a answer) tea.Cmd {
+		if a.folder != nil {
+			c.popTo(slices.Index(c.stack, screen(s.owner)))
+			return c.push(newSurvey(s.request, a.folder))
+		}
+		s.interim.Store(nil)
+		before := s.report
+		s.show(a.report)
+		s.request.Keys = false // a sample is taken once, since it reads records
+		if before != nil && before.Final && headline(before) == headline(a.report) {
+			return nil
+		}
+		return c.rememberHealth(request, a.report)
+	})
+}
+
+func (c *Console) rememberHealth(request ops.Inspect, report *ops.InspectReport) tea.Cmd {
+	recent := ops.Recent{
+		Consumer: report.Location, Stream: request.Stream, Context: c.context.Name, Settings: c.pinned.Settings,
+		Seen: time.Now().Truncate(time.Second), Health: report.Health, Headline: headline(report),
+	}
+	return c.remember(func(state *ops.State) { state.Remember(recent) })
+}
+
+func (s *subject) show(report *ops.InspectReport) {
+	s.report = report
+	s.owner.show(report)
+}
+
+func (s *subject) ticking() bool { return true }
+
+func (s *subject) tick() tea.Cmd {
+	if report := s.interim.Swap(nil); report != nil && s.task.busy {
+		s.task.loaded = time.Now()
+		s.show(report)
+	}
+	if s.report == nil || s.task.busy || s.paused ||
+		time.Since(s.task.ended) < refreshPause+time.Duration(len(s.report.Shards))*pausePerShard {
+		return nil
+	}
+	return s.load()
+}
+
+// headline is the worst finding's id, or the health where nothing is wrong.
+func headline(report *ops.InspectReport) string {
+	if report.Health == ops.Critical || report.Health == ops.Warning {
+		return string(report.Findings[0].ID)
+	}
+	return string(report.Health)
+}
+
+// now is the present by AWS's clock.
+func (s *subject) now() time.Time { return s.report.At.Add(time.Since(s.task.loaded)) }
+
+func (s *subject) streamNames() []string {
+	var names []string
+	for _, stream := range s.report.Streams {
+		if name := checkpoint.StreamName(stream.Stream); name != "" && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// stream is the stream of that name, or else the first.
+func (s *subject) stream(name string) ops.StreamReport {
+	i := slices.IndexFunc(s.report.Streams, func(r ops.StreamReport) bool { return checkpoint.StreamName(r.Stream) == checkpoint.StreamName(name) })
+	if len(s.report.Streams) == 0 {
+		return ops.StreamReport{}
+	}
+	return s.report.Streams[max(i, 0)]
+}
+
+// current is the stream of the shard that is selected in the overview.
+func (s *subject) current() ops.StreamReport {
+	shard, _ := s.owner.shards.Selected()
+	return s.stream(shard.Stream)
+}
+
+// unprocessed asks for what the consumer has yet to process of a stream, on some shards or on all.
+func (s *subject) unprocessed(stream string, shards ...consumer.ShardID) ops.Replay {
+	request := s.request.Unprocessed()
+	if request.Checkpoint = s.report.Location; len(s.report.Streams) > 1 {
+		request.Stream = s.stream(stream).Stream
+	}
+	for _, shard := range shards {
+		request.Shards = append(request.Shards, shard.Short())
+	}
+	return request
+}
+
+func hasStream(c *Console) bool {
+	s := c.subject()
+	return s != nil && s.report != nil && s.current().Lineage != nil
+}
+
+func hasBatches(c *Console) bool {
+	s := c.subject()
+	return s != nil && s.report != nil && s.report.Progress.Log != nil
+}
