@@ -9,7 +9,7 @@ import (
 	"github.com/segmentio/asm/base64"
 )
 
-// decode fills the page from a GetRecords reply. It stands in for the SDK's decoder,
+// decode fills the page from a GetRecords reply or a fan-out event. It stands in for the SDK's decoder,
 // which allocates several times for each record.
 func (p *Page) decode(reply []byte, expectedRecords int) error {
 	const textPerRecord = 80 // a sequence number and a short key
@@ -27,7 +27,7 @@ func (p *Page) decode(reply []byte, expectedRecords int) error {
 			for more := c.enter('[', ']'); more; more = c.more(']') {
 				p.decodeRecord(c)
 			}
-		case "NextShardIterator":
+		case "NextShardIterator", "ContinuationSequenceNumber":
 			p.next = string(c.text())
 		case "MillisBehindLatest":
 			hasLag, p.Lag = true, time.Duration(max(c.number(), 0))*time.Millisecond

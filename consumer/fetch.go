@@ -120,7 +120,7 @@ func (f *fetch) decode(ctx context.Context, reply *http.Response) error {
 	if err != nil {
 		// The server has charged for the page all the same.
 		f.page.Bytes = max(f.page.Bytes, len(body), int(reply.ContentLength))
-		return fmt.Errorf("%w (%v)", awsconn.ErrIncomplete, err) //nolint:errorlint // The cause is only for the message.
+		return brokenOff(err)
 	}
 	return nil
 }

@@ -9,16 +9,21 @@ import (
 
 const (
 	// memoryBudget bounds the pages of one read that are being fetched or are waiting for their sink.
-	memoryBudget = 96 << 20
+	memoryBudget = 80 << 20
+	// receiveBudget bounds the fan-out events that are on their way to disk.
+	receiveBudget = 32 << 20
 	// maxReplyBytes is above any honest reply: 10 MiB in base64, and 10,000 escaped keys.
 	maxReplyBytes = 32 << 20
 	// recordCost covers a Record and the fields around its payload once a sink has encoded it.
 	recordCost = 256
 )
 
-type budget struct{ free *semaphore.Weighted }
+type budget struct {
+	free *semaphore.Weighted
+	size int
+}
 
-func newBudget() *budget { return &budget{semaphore.NewWeighted(memoryBudget)} }
+func newBudget(size int) *budget { return &budget{semaphore.NewWeighted(int64(size)), size} }
 
 // lease is one page's share of a budget. With no budget it costs nothing.
 type lease struct {
@@ -37,7 +42,7 @@ func (l *lease) resize(ctx context.Context, replyBytes, records int) error {
 		return nil
 	}
 	// The reply, and its payloads once decoded. The floor bounds the number of calls.
-	weight := int64(min(max(2*l.replyBytes+records*recordCost, memoryBudget/maxCalls), memoryBudget))
+	weight := int64(min(max(2*l.replyBytes+records*recordCost, l.budget.size/maxCalls), l.budget.size))
 	if err := l.budget.free.Acquire(ctx, weight); err != nil {
 		return err
 	}

@@ -17,6 +17,8 @@ type Work struct {
 	// Adopt, if set, is asked once about every shard that has no range, those made by a
 	// reshard during the read included, and may give it one. Calls do not overlap.
 	Adopt func(Shard) (Range, bool)
+	// FanOut, if set, is read through in place of polling. It is not for following.
+	FanOut *FanOut
 	// Each gets every page. Shards call it at the same time, each in its own order. The page
 	// is released when Each returns, and until then its shard waits.
 	Each func(*Page) error
@@ -28,7 +30,7 @@ type Work struct {
 func (s *Stream) Read(ctx context.Context, work Work, options ReadOptions) error {
 	group, ctx := errgroup.WithContext(ctx)
 	run := &readRun{
-		stream: s, work: work, options: options, group: group, memory: newBudget(),
+		stream: s, work: work, options: options, group: group, memory: newBudget(memoryBudget),
 		ranges: map[ShardID][]Range{}, done: map[ShardID]chan struct{}{},
 	}
 	lineage := s.Lineage()
@@ -114,7 +116,8 @@ func (r *readRun) readShard(ctx context.Context, shard Shard, parents []chan str
 
 func (r *readRun) readRange(ctx context.Context, next Range) (closed bool, err error) {
 	reader := r.stream.NewReader(next, r.options)
-	reader.memory = r.memory
+	reader.memory, reader.fanOut = r.memory, r.work.FanOut
+	defer reader.disconnect()
 	for {
 		page, err := reader.Next(ctx)
 		if err != nil {

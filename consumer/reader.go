@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/service/kinesis/types"
-
 	"github.com/shardscope/shardscope/internal/awsconn"
 )
 
@@ -57,6 +55,11 @@ type Reader struct {
 	emptyLag time.Duration
 	loss     *Loss // for the next page
 
+	// With fanOut, pages come from slicer, except for one poll to confirm the tip.
+	fanOut             *FanOut
+	slicer             *slicer
+	nearTip, polledTip bool
+
 	done, caughtUp bool
 }
 
@@ -99,7 +102,7 @@ func (r *Reader) Next(ctx context.Context) (*Page, error) {
 		if !errors.Is(err, errRestart) {
 			break
 		}
-		r.iterator = ""
+		r.disconnect()
 	}
 	if errors.As(err, new(*Loss)) || errors.As(err, new(*ForeignSequenceError)) {
 		return nil, err
@@ -127,30 +130,20 @@ func (r *Reader) step(ctx context.Context) (*Page, error) {
 		}
 		return r.lastPage(true), nil
 	}
-	if r.iterator == "" {
-		if err := r.open(ctx); err != nil {
-			return nil, err
-		}
+	source := r.poll
+	if r.fanOut != nil {
+		source = r.receive
 	}
-	limit, settled := r.sizes.limit(r.options.Pace)
-	if r.options.PageLimit > 0 && r.options.PageLimit <= limit {
-		limit, settled = r.options.PageLimit, true
-	}
-	page, err := r.fetch(ctx, r.iterator, limit, r.memory)
-	if errors.As(err, new(*types.ExpiredIteratorException)) {
-		return nil, fmt.Errorf("%w: %w", errRestart, err)
-	}
+	page, err := source(ctx)
 	if err != nil {
 		return nil, err
 	}
-	r.sizes.observe(page)
-	if !settled && page.served == limit && r.atHorizonsEdge(page) {
-		err = errRestart
-	} else if err = r.checkRetention(ctx, page); err == nil {
-		err = r.checkEnd(ctx, page)
+	if err = r.checkRetention(ctx, page); err == nil {
+		err = r.stream.checkEnd(ctx, r.rest.Shard, page)
 	}
 	if err != nil {
 		page.Release()
+		r.disconnect() // the page is not taken, so its iterator must not be
 		return nil, err
 	}
 	r.advance(page)
@@ -163,60 +156,16 @@ func (r *Reader) lastPage(closed bool) *Page {
 	return &Page{Rest: r.rest, Loss: r.loss, Done: true, Closed: closed}
 }
 
-func (r *Reader) fetch(ctx context.Context, iterator string, limit int, memory *budget) (*Page, error) {
-	f := fetch{stream: r.stream, pacer: r.pacer, options: &r.options, memory: memory, iterator: iterator, limit: limit, sizes: r.sizes}
-	return f.run(ctx)
-}
-
-func (r *Reader) open(ctx context.Context) (err error) {
-	for _, end := range []Position{r.rest.From, r.rest.To} {
-		if err := r.stream.CheckSequence(r.rest.Shard, end); err != nil {
-			return err
-		}
-	}
-	start := r.start()
-	r.iterator, err = r.stream.iterator(ctx, r.rest.Shard, start)
-	if start.Sequence == "" || !errors.As(err, new(*types.InvalidArgumentException)) {
-		return err
-	}
-	// AWS takes a trimmed number in silence, but some servers refuse it.
-	if _, ours := start.EstimatedTime(); !ours || !start.olderThan(r.stream.Horizon()) {
-		return &ForeignSequenceError{Stream: r.stream.Info().Name, Shard: r.rest.Shard, Sequence: start.Sequence}
-	}
-	r.iterator, err = r.stream.iterator(ctx, r.rest.Shard, Position{Type: TrimHorizon})
-	return err
-}
-
-// start is where to open the shard. It jumps a stretch that is known to hold nothing wanted,
-// since crossing a quiet day takes hundreds of empty pages.
-func (r *Reader) start() Position {
-	const worthAJump = time.Minute
-	from := r.rest.From
-	if r.floating && from.Type != AtTimestamp {
-		return Position{Type: TrimHorizon}
-	}
-	quietUntil := later(r.rest.Since, r.tip).Add(-ArrivalSkew)
-	if quietUntil.After(r.stream.Horizon()) && (from.Type == TrimHorizon || from.olderThan(quietUntil.Add(-worthAJump))) {
-		return AtTime(quietUntil)
-	}
-	return from
-}
-
-func (p Position) olderThan(t time.Time) bool {
-	at, ok := p.EstimatedTime()
-	return ok && at.Before(t)
-}
-
-// checkEnd makes sure that a page with no iterator really is the shard's last.
-func (r *Reader) checkEnd(ctx context.Context, page *Page) error {
+// checkEnd makes sure that a page with nothing to go on from really is the shard's last.
+func (s *Stream) checkEnd(ctx context.Context, id ShardID, page *Page) error {
 	closed := func() bool {
-		shard, _ := r.stream.Lineage().Shard(r.rest.Shard)
+		shard, _ := s.Lineage().Shard(id)
 		return shard.Closed()
 	}
 	if page.next != "" || page.hasChildren || closed() {
 		return nil
 	}
-	if err := r.stream.Refresh(ctx); err != nil || closed() {
+	if err := s.Refresh(ctx); err != nil || closed() {
 		return err
 	}
 	return fmt.Errorf("%w: %w: it has no iterator, yet the shard is open", errRestart, awsconn.ErrIncomplete)
@@ -254,7 +203,6 @@ func (r *Reader) advance(page *Page) {
 	if !r.floating {
 		r.rest.CaughtUp = r.reached
 	}
-	r.iterator = page.next
 	r.done = ended || page.Closed || r.caughtUp && (!r.options.Follow || r.rest.passedBy(now))
 	page.Records, page.Rest, page.Reached, page.Done, page.CaughtUp = records, r.rest, r.reached, r.done, r.caughtUp
 	page.Loss, r.loss = r.loss, nil

@@ -144,7 +144,7 @@ func TestProbeAsksAnOldPositionOnce(t *testing.T) {
 		sequences := w.putAgo(5*time.Hour, time.Hour)
 		stream, start := w.open(t, nil), from(consumer.After(sequences[0]))
 
-		short, cancel := context.WithTimeout(t.Context(), 3*time.Second)
+		short, cancel := context.WithTimeout(t.Context(), 3500*time.Millisecond)
 		defer cancel()
 		probe, err := stream.Probe(short, start)
 		require.ErrorIs(t, err, context.DeadlineExceeded)

@@ -82,7 +82,7 @@ func Open(ctx context.Context, cfg aws.Config, stream string, options Options) (
 	s := &Stream{
 		traffic:   trafficCache{source: options.Traffic},
 		iterators: semaphore.NewWeighted(maxCalls),
-		memory:    newBudget(),
+		memory:    newBudget(memoryBudget),
 		pacers:    map[ShardID]*pacer{},
 		probes:    map[probeKey]*prober{},
 	}
@@ -95,6 +95,9 @@ func Open(ctx context.Context, cfg aws.Config, stream string, options Options) (
 		return nil, fmt.Errorf("%.200q is not a stream name or ARN", stream)
 	}
 	s.cfg = awsconn.Pooled(awsconn.InRegionOf(cfg, stream))
+	if s.cfg.Region == "" {
+		return nil, awsconn.ErrNoRegion
+	}
 	s.client = kinesis.NewFromConfig(s.cfg, func(o *kinesis.Options) {
 		o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 // the SDK's retries would hide throttles
 		o.APIOptions = append(o.APIOptions[:len(o.APIOptions):len(o.APIOptions)], s.clock.install)

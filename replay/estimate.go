@@ -23,6 +23,8 @@ type Estimate struct {
 	Bytes   int64   `json:"bytes"`
 	Records int64   `json:"records"`
 	Seconds float64 `json:"seconds"`
+	// Dollars is what AWS would charge for fan-out, at its list prices.
+	Dollars float64 `json:"dollars,omitempty"`
 }
 
 // Duration is the estimated time.
@@ -44,7 +46,20 @@ func (e *RaceError) Error() string {
 }
 
 // bytesPerSecond is what the job reads from one shard.
-func (j *Job) bytesPerSecond() float64 { return j.pace.BytesPerSecond() }
+func (j *Job) bytesPerSecond() float64 {
+	if j.request.FanOut > 0 {
+		return float64(j.request.FanOut) * consumer.QuotaBytesPerSecond
+	}
+	return j.pace.BytesPerSecond()
+}
+
+// paceName is the pace, or the fan-out that takes its place.
+func (j *Job) paceName() string {
+	if j.request.FanOut > 0 {
+		return fmt.Sprintf("fan-out ×%d", j.request.FanOut)
+	}
+	return j.pace.String()
+}
 
 // couldLoseRace reports whether retention could win if the shards had been written to at their limit.
 func (j *Job) couldLoseRace() bool {
@@ -91,13 +106,16 @@ func (j *Job) estimate(ctx context.Context, part *StreamPlan) {
 				elapsed += size * written.share / j.bytesPerSecond()
 				// A second's grace: a range from "earliest" starts at the horizon itself.
 				if elapsed > until.Sub(horizon).Seconds()+1 && (part.Race == nil || elapsed < part.Race.Seconds) {
-					part.Race = &RaceError{shard.ID, elapsed, j.pace.String(), extendRetention(part.stream.Info())}
+					part.Race = &RaceError{shard.ID, elapsed, j.paceName(), extendRetention(part.stream.Info())}
 				}
 			})
 		}
 		finish[shard.ID], seconds = elapsed, max(seconds, elapsed)
 	}
 	part.Estimate = &Estimate{Bytes: int64(bytes + 0.5), Records: int64(records + 0.5), Seconds: seconds}
+	if j.request.FanOut > 0 {
+		part.Estimate.addFanOut(j.request.FanOut, part.stream)
+	}
 }
 
 // eachOverlap visits the part of each period's value that falls between from and to.

@@ -47,7 +47,7 @@ type StreamPlan struct {
 func (j *Job) Plan() Plan {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	plan := Plan{Sink: j.target.String(), Format: string(j.format), Pace: j.pace.String(), Notes: slices.Clone(j.state.Notes)}
+	plan := Plan{Sink: j.target.String(), Format: string(j.format), Pace: j.paceName(), Notes: slices.Clone(j.state.Notes)}
 	for _, source := range j.state.Sources {
 		stream := j.streams[source.Stream]
 		part := StreamPlan{Stream: stream.Info().Name, Ranges: []consumer.Range{}, stream: stream}

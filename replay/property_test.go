@@ -90,6 +90,9 @@ func flaky(w world, seed uint64) {
 		return faults[random.IntN(len(faults))]
 	}
 	w.Intercept(func(call sandbox.Call) sandbox.Fault {
+		if call.Operation == "SubscribeToShard" {
+			return pick(4, sandbox.Throttle, sandbox.InternalError, sandbox.CutShort, sandbox.Hang)
+		}
 		if call.Operation == "GetRecords" {
 			return pick(6, sandbox.Throttle, sandbox.InternalError, sandbox.ConnectionReset, sandbox.CutShort, sandbox.EmptyReply, sandbox.Hang, sandbox.ExpiredIterator)
 		}
@@ -114,6 +117,7 @@ func runThroughCrashes(t *rapid.T, w world, request replay.Request) {
 	progress, err := run(context.Background(), w.AWSConfig(), request, nil)
 	require.NoError(t, err)
 	require.True(t, progress.Complete)
+	require.Empty(t, w.orders.Consumers())
 }
 
 // scene draws a stream and a request for a stretch of it, and gives each key's records in that stretch.
@@ -133,7 +137,8 @@ func scene(t *rapid.T) (world, replay.Request, map[string][]string) {
 	}
 	return w, replay.Request{
 		Stream: "orders", From: consumer.AtTime(from).String(), To: consumer.AtTime(to).String(),
-		Pace: rapid.SampledFrom([]string{"polite", "full"}).Draw(t, "pace"),
+		Pace:   rapid.SampledFrom([]string{"polite", "full"}).Draw(t, "pace"),
+		FanOut: rapid.SampledFrom([]int{0, 0, 1, 3}).Draw(t, "fan-out"), Yes: true,
 	}, want
 }
 

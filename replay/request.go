@@ -41,6 +41,8 @@ type Request struct {
 	Overwrite             bool
 
 	Pace string
+	// FanOut is how many temporary enhanced fan-out consumers to read through.
+	FanOut int
 	// Part is I/N: one of N shares of the replay, counted from 0.
 	Part          string
 	AllowDataLoss bool
@@ -111,6 +113,8 @@ func (r *Request) checkCombination() error {
 		{r.To != "" && r.Batch+r.Failure != "", "--batch and --failure say where the range ends; leave --to out"},
 		{r.Follow && r.Batch+r.Failure != "", "--batch and --failure name a range that has an end; leave --follow out"},
 		{r.Part != "" && (r.Follow || r.Limit > 0), "the parts of a replay share a fixed range; leave --follow and --limit out"},
+		{r.FanOut > 0 && r.Follow, "--fan-out is for a backlog, and would be billed for as long as --follow runs; give one of them"},
+		{r.FanOut < 0 || r.FanOut > consumer.MaxFanOut, fmt.Sprintf("--fan-out takes 1 to %d consumers", consumer.MaxFanOut)},
 		{r.Limit < 0, "--limit cannot be negative"},
 	} {
 		if rule.broken {

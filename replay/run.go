@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/shardscope/shardscope/consumer"
 	"github.com/shardscope/shardscope/internal/awsconn"
 	"github.com/shardscope/shardscope/replay/sink"
 )
@@ -26,6 +24,14 @@ type run struct {
 	commits *committer
 	// limit lets one shard write at a time under --limit, so that the count is exact.
 	limit sync.Mutex
+	// leftovers is what could not be cleared up. It is reported however the run ends. Job.mu guards it.
+	leftovers error
+}
+
+func (r *run) noteLeftovers(err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.leftovers = errors.Join(r.leftovers, err)
 }
 
 // Run does the replay. When ctx ends it saves its progress, where it has a journal, and returns
@@ -41,13 +47,17 @@ func (j *Job) Run(ctx context.Context) error {
 		return err
 	}
 	defer commits.unlock()
+	j.removeAbandoned(ctx)
 	r := &run{Job: j, commits: commits}
 	err = commits.end(saving, r.read(ctx, saving))
 
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.ended = time.Now()
-	return err
+	if r.leftovers != nil && (err == nil || errors.Is(err, sink.ErrReaderGone)) {
+		return r.leftovers
+	}
+	return errors.Join(err, r.leftovers)
 }
 
 // outlive gives a context that ends some time after ctx.
@@ -95,137 +105,6 @@ func (r *run) read(ctx, saving context.Context) error {
 	return err
 }
 
-// sourceRun is the reading of one stream.
-type sourceRun struct {
-	*run
-	source *source
-	stream *consumer.Stream
-	// Job.mu guards both maps. waiting lists each shard's unfinished tasks, by index.
-	planned map[consumer.ShardID]bool
-	waiting map[consumer.ShardID][]int
-}
-
-func (r *run) readSource(ctx, saving context.Context, from *source, fail context.CancelCauseFunc) error {
-	s := &sourceRun{
-		run: r, source: from, stream: r.streams[from.Stream],
-		planned: map[consumer.ShardID]bool{}, waiting: map[consumer.ShardID][]int{},
-	}
-	work := consumer.Work{Each: func(page *consumer.Page) error {
-		err := s.take(ctx, saving, page)
-		if err != nil {
-			fail(err) // other shards may be waiting on the sink, which Read cannot see
-		}
-		return err
-	}}
-	if from.Newcomers != nil {
-		work.Adopt = s.adopt
-	}
-	var saved []*consumer.Page
-	for i, t := range from.Tasks {
-		s.planned[t.Rest.Shard] = true
-		if t.Done {
-			continue
-		}
-		s.waiting[t.Rest.Shard] = append(s.waiting[t.Rest.Shard], i)
-		if _, begun := t.Rest.Start(); !begun && t.Rest.From.Type == consumer.TrimHorizon && s.stream.Now().Sub(r.state.Now) > time.Minute && r.state.Run > 1 {
-			t.Rest.CaughtUp = r.state.Now.Add(-s.stream.Info().Retention) // "earliest" as the first run meant it
-		}
-		if r.loops && t.Rest.Until.IsZero() {
-			t.Rest.Until = r.state.Now
-		}
-		sameShard := func(earlier consumer.Range) bool { return earlier.Shard == t.Rest.Shard }
-		if records, ok := r.savedRecords(s.stream, t.Rest); ok && !slices.ContainsFunc(work.Ranges, sameShard) {
-			saved = append(saved, &consumer.Page{Records: records, Rest: t.Rest, Done: true})
-		} else {
-			work.Ranges = append(work.Ranges, t.Rest)
-		}
-	}
-	for _, page := range saved {
-		if err := work.Each(page); err != nil {
-			return err
-		}
-	}
-	options := consumer.ReadOptions{Pace: r.pace, AllowDataLoss: r.request.AllowDataLoss, Follow: r.request.Follow, Counters: &r.counters}
-	if r.selector == nil {
-		options.PageLimit = int(min(r.request.Limit, 1<<20))
-	}
-	return s.stream.Read(ctx, work, options)
-}
-
-// adopt gives a range to a shard that a reshard has made since the plan.
-func (s *sourceRun) adopt(shard consumer.Shard) (consumer.Range, bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	planned := func(id consumer.ShardID) bool { return s.planned[id] }
-	if shard.ID <= s.source.NewestShard || planned(shard.ID) || !s.continues(s.stream.Lineage(), shard, planned) {
-		return consumer.Range{}, false
-	}
-	adopted := *s.source.Newcomers
-	adopted.Shard = shard.ID
-	adopted = pinStart(s.stream, adopted)
-	s.planned[shard.ID], s.waiting[shard.ID] = true, []int{len(s.source.Tasks)}
-	s.source.Tasks = append(s.source.Tasks, task{Rest: adopted})
-	return adopted, true
-}
-
-// take puts a page through the filter into the sink, and moves its shard on.
-func (s *sourceRun) take(ctx, saving context.Context, page *consumer.Page) error {
-	if err := s.waitWhilePaused(ctx); err != nil {
-		return err
-	}
-	batch := sink.Batch{Stream: s.stream.Info().Name, Shard: page.Rest.Shard, Records: page.Records}
-	records, totals, err := s.selector.apply(ctx, batch)
-	if err != nil {
-		return err
-	}
-	batch.Records = records
-	last := false
-	if s.request.Limit > 0 {
-		s.limit.Lock()
-		defer s.limit.Unlock()
-		room := s.request.Limit - s.written()
-		if room <= 0 {
-			return errLimitReached
-		}
-		if last = int64(len(records)) >= room; last {
-			batch.Records = records[:room]
-			totals.Read = max(totals.Read-int64(len(records))+room, 1)
-		}
-	}
-	totals.Written, totals.Bytes = int64(len(batch.Records)), int64(page.Bytes)
-	if page.Loss != nil {
-		totals.Losses = []consumer.Loss{*page.Loss}
-	}
-	err = s.commits.write(ctx, saving, batch, func() { s.advance(page, totals, last) })
-	if err == nil && last {
-		return errLimitReached
-	}
-	return err
-}
-
-func (j *Job) written() int64 {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return j.state.Totals.Written
-}
-
-func (s *sourceRun) advance(page *consumer.Page, totals Totals, last bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	shard := page.Rest.Shard
-	t := &s.source.Tasks[s.waiting[shard][0]]
-	t.Rest, t.Done = page.Rest, page.Done
-	t.Records += totals.Written
-	if t.First.IsZero() && len(page.Records) > 0 {
-		t.First = page.Records[0].Arrival
-	}
-	if t.Done {
-		s.waiting[shard] = s.waiting[shard][1:]
-	}
-	s.state.Totals.add(totals)
-	s.state.Complete = last
-}
-
 // checkConsent refuses what could do harm, unless the request says yes.
 func (j *Job) checkConsent(ctx context.Context) error {
 	if j.request.Yes || j.state.Complete {
@@ -234,11 +113,14 @@ func (j *Job) checkConsent(ctx context.Context) error {
 	if j.loops {
 		return errors.New("the sink is the stream being read, so each of its consumers will get these records again; add --yes to go ahead")
 	}
+	ctx, cancel := context.WithTimeout(ctx, previewTimeout)
+	defer cancel()
+	if j.request.FanOut > 0 {
+		return j.fanOutRefusal(ctx)
+	}
 	if j.request.AllowDataLoss || j.request.Limit > 0 || !j.couldLoseRace() {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, previewTimeout)
-	defer cancel()
 	for _, part := range j.Plan().Streams {
 		if j.estimate(ctx, &part); part.Race != nil {
 			return fmt.Errorf("%w (--yes tries all the same)", part.Race)

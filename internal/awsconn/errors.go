@@ -16,6 +16,9 @@ import (
 	"github.com/shardscope/shardscope/internal/text"
 )
 
+// ErrNoRegion is the answer when a call needs a region and none is configured.
+var ErrNoRegion = errors.New("no AWS region is set; pass --region or set AWS_REGION")
+
 // CredentialsError is a failure to get any keys to sign with.
 type CredentialsError struct {
 	Profile string
@@ -113,7 +116,7 @@ func explain(err *smithy.OperationError) string {
 	request, sent := errors.AsType[*url.Error](err)
 	switch {
 	case strings.Contains(err.Error(), "Missing Region"):
-		return "no AWS region is set; pass --region or set AWS_REGION"
+		return ErrNoRegion.Error()
 	case errors.Is(err, context.DeadlineExceeded):
 		return err.ServiceID + " did not answer in time; check the network and the endpoint"
 	case errors.As(err, new(*net.DNSError)) && sent:

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -67,6 +69,34 @@ func pollLive(ctx context.Context, server *sandbox.Server, limit int) {
 	}
 }
 
+func (b *bench) fanOut(ctx context.Context) error {
+	const size, records = 1024, 160 << 10
+	fmt.Fprintln(b.table, "consumers\tMiB/s once registered\tover 2 MiB/s\tGetRecords calls")
+	server, err := backlog(underQuota, 1, records, orders(size))
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	var subscribed time.Time
+	var first sync.Once
+	server.Intercept(func(call sandbox.Call) sandbox.Fault {
+		if call.Operation == "SubscribeToShard" {
+			first.Do(func() { subscribed = time.Now() })
+		}
+		return sandbox.NoFault
+	})
+	out, err := command(ctx, server, b.shardscope, "replay", "orders", "--quiet", "--format", "raw", "--fan-out", "4", "--yes").Output()
+	if err != nil {
+		return err
+	}
+	rate := size * records / mib / time.Since(subscribed).Seconds()
+	if !bytes.Equal(out, bytes.Repeat(append(bytes.Join(orders(size), []byte("\n")), '\n'), records/len(orders(size)))) {
+		return errors.New("the records differ from the stream's")
+	}
+	fmt.Fprintf(b.table, "4\t%.2f\t%.2f×\t%d\n", rate, rate/2, server.Calls("GetRecords"))
+	return nil
+}
+
 func (b *bench) memory(ctx context.Context) error {
 	var parts []sandbox.UserRecord
 	for _, payload := range orders(50)[:500] {
@@ -84,6 +114,7 @@ func (b *bench) memory(ctx context.Context) error {
 		{"1 MB", [][]byte{make([]byte, 1_000_000)}, "--pace full"},
 		{"aggregates", [][]byte{sandbox.Aggregate(parts...)}, "--pace full"},
 		{"1 KB", orders(1024), "--pace full --format parquet"},
+		{"1 KB", orders(1024), "--fan-out 4 --yes"},
 	} {
 		peak, err := b.stalledPeak(ctx, c.payloads, strings.Fields(c.flags))
 		if err != nil {
@@ -103,13 +134,15 @@ func (b *bench) stalledPeak(ctx context.Context, payloads [][]byte, flags []stri
 	defer server.Close()
 	ctx, stop := context.WithCancel(ctx)
 	cmd := command(ctx, server, append([]string{b.shardscope, "replay", "orders", "--quiet"}, flags...)...)
+	cmd.Stderr = nil
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) } // so that it clears up
 	out, err := cmd.StdoutPipe()
 	if err == nil {
 		err = cmd.Start()
 	}
 	defer func() { stop(); _ = cmd.Wait() }()
 	chunk := make([]byte, mib)
-	for flowing := time.Now().Add(6 * time.Second); err == nil && time.Now().Before(flowing); {
+	for flowing := time.Now().Add(10 * time.Second); err == nil && time.Now().Before(flowing); {
 		_, err = out.Read(chunk)
 	}
 	if err != nil {

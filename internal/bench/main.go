@@ -34,6 +34,7 @@ var rows = []struct {
 	{"throughput", (*bench).throughput},
 	{"sinks", (*bench).sinks},
 	{"pace", (*bench).pace},
+	{"fan-out", (*bench).fanOut},
 	{"memory", (*bench).memory},
 }
 

@@ -19,6 +19,8 @@ import (
 type replayFlags struct {
 	request             ops.Replay
 	dryRun, json, quiet bool
+	emitJob             bool
+	image               string
 }
 
 func replayCommand(a *app) *cobra.Command {
@@ -67,7 +69,10 @@ A folder or S3 sink gets each record exactly once, and the same command resumes 
 	flags.BoolVar(&r.Overwrite, "overwrite", false, "replace the sink's file if it exists")
 	flags.StringArrayVar(&r.Options, "option", nil, "a `NAME=VALUE` option of the Kinesis sink, or of the checkpoint's job")
 	flags.StringVar(&r.Pace, "pace", "", "share of each shard's read quota: polite, full or N% (default polite)")
+	flags.IntVar(&r.FanOut, "fan-out", 0, "read through `N` temporary enhanced fan-out consumers, which AWS bills; needs --yes")
 	flags.StringVar(&r.Part, "part", "", "run share `I/N` of the replay, counted from 0")
+	flags.BoolVar(&c.emitJob, "emit-job", false, "print a Kubernetes Indexed Job that runs the N parts of --part I/N (default 4)")
+	flags.StringVar(&c.image, "image", "shardscope", "with --emit-job, the container `IMAGE` that you built")
 	flags.BoolVar(&r.AllowDataLoss, "allow-data-loss", false, "go on past records that retention has taken, and report them")
 	flags.BoolVarP(&r.Yes, "yes", "y", false, "consent to what costs money or could do harm")
 	flags.BoolVar(&c.dryRun, "dry-run", false, "print the plan and its estimate, and read nothing")
@@ -78,6 +83,13 @@ A folder or S3 sink gets each record exactly once, and the same command resumes 
 
 func (c *replayFlags) run(cmd *cobra.Command, session *ops.Session) error {
 	ctx, out, messages := cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr()
+	if c.emitJob {
+		manifest, err := session.ReplayManifest(ctx, c.request, c.image)
+		if err == nil {
+			_, err = out.Write(manifest)
+		}
+		return err
+	}
 	stdio := ops.Stdio{In: cmd.InOrStdin(), Out: out, Err: messages}
 	if isTerminal(out) {
 		stdio.Out = terminalSafe{out}

@@ -91,6 +91,9 @@ func printDryRun(w io.Writer, plan replay.Plan) {
 		if estimate := part.Estimate; estimate != nil {
 			say(w, fmt.Sprintf("Estimate: about %s in %s, taking %s (from CloudWatch's incoming figures).",
 				text.Bytes(estimate.Bytes), text.Count(estimate.Records, "Kinesis record"), text.Duration(max(estimate.Duration(), time.Second))))
+			if estimate.Dollars > 0 {
+				say(w, "Fan-out would cost "+estimate.Cost()+" at us-east-1 list prices.")
+			}
 		} else {
 			say(w, "Estimate: size and time unknown: "+part.Unknown+".")
 		}

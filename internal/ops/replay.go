@@ -43,6 +43,9 @@ func (r Replay) Args() []string {
 		}
 	}
 	args.flag("pace", r.Pace)
+	if r.FanOut > 0 {
+		args.flag("fan-out", strconv.Itoa(r.FanOut))
+	}
 	args.flag("part", r.Part)
 	args.toggle("allow-data-loss", r.AllowDataLoss)
 	args.toggle("yes", r.Yes)

@@ -1,0 +1,98 @@
+package storage_test
+
+import (
+	"io"
+	"io/fs"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/shardscope/shardscope/internal/sandbox"
+	"github.com/shardscope/shardscope/internal/sandbox/thirdparty"
+	"github.com/shardscope/shardscope/internal/storage"
+)
+
+var stores = map[string]func(*testing.T) storage.Store{
+	"disk": func(t *testing.T) storage.Store {
+		return storage.Open(sandbox.New(sandbox.Config{}).AWSConfig(), storage.Location{Path: t.TempDir()})
+	},
+	"sandbox in another region": func(*testing.T) storage.Store {
+		server := sandbox.New(sandbox.Config{})
+		server.PutObject("lake", "root/dir_$folder$", nil)
+		server.PutObject("lake", "rootless", nil)
+		cfg := server.AWSConfig()
+		cfg.Region = "eu-west-1"
+		return storage.Open(cfg, storage.Location{Bucket: "lake", Path: "root"})
+	},
+	"MinIO": func(t *testing.T) storage.Store {
+		cfg, bucket := thirdparty.MinIO(t).AWSConfig(), thirdparty.UniqueName()
+		_, err := s3.NewFromConfig(cfg, func(o *s3.Options) { o.UsePathStyle = true }).CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: &bucket})
+		require.NoError(t, err)
+		return storage.Open(cfg, storage.Location{Bucket: bucket})
+	},
+}
+
+func names(entries []storage.Entry, err error) []string {
+	var found []string
+	for _, entry := range entries {
+		found = append(found, entry.Name)
+	}
+	if err != nil {
+		found = append(found, err.Error())
+	}
+	return found
+}
+
+func TestEveryStoreKeepsTheContract(t *testing.T) {
+	for name, open := range stores {
+		t.Run(name, func(t *testing.T) {
+			store, ctx := open(t), t.Context()
+			_, err := store.Read(ctx, "dir/a")
+			require.ErrorIs(t, err, fs.ErrNotExist)
+			assert.Empty(t, names(store.List(ctx, "dir")))
+
+			first, err := store.Create(ctx, "dir/a", []byte("1"))
+			require.NoError(t, err)
+			_, err = store.Create(ctx, "dir/a", []byte("2"))
+			require.ErrorIs(t, err, fs.ErrExist)
+			_, err = store.Replace(ctx, "dir/a", []byte("3"), first)
+			require.NoError(t, err)
+			_, err = store.Replace(ctx, "dir/a", []byte("4"), first)
+			require.ErrorIs(t, err, storage.ErrChanged)
+
+			draft, err := store.Draft("_draft")
+			require.NoError(t, err)
+			_, err = io.WriteString(draft, "whole")
+			require.NoError(t, err)
+			require.NoError(t, draft.Finish(ctx))
+			require.ErrorIs(t, store.Publish(ctx, "_draft", "dir/a"), fs.ErrExist)
+			require.NoError(t, store.Publish(ctx, "_draft", "b"))
+			require.NoError(t, store.Publish(ctx, "_draft", "b"), "it can be repeated")
+			require.ErrorIs(t, store.Publish(ctx, "_draft", "c"), fs.ErrNotExist)
+
+			assert.ElementsMatch(t, []string{"b", "dir"}, names(store.List(ctx, "")))
+			assert.ElementsMatch(t, []string{"b", "dir/a"}, names(store.Walk(ctx, "")))
+			body, err := store.Open(ctx, "b")
+			require.NoError(t, err)
+			defer body.Close()
+			content, err := io.ReadAll(body)
+			require.NoError(t, err)
+			assert.Equal(t, "whole", string(content))
+		})
+	}
+}
+
+func TestParse(t *testing.T) {
+	for text, want := range map[string]string{"S3A://b/x//y/": "s3://b/x/y", " s3n://b ": "s3://b", "file:/a%20b/": "/a b", "file:///a": "/a"} {
+		location, err := storage.Parse(text)
+		require.NoError(t, err)
+		assert.Equal(t, want, location.String())
+	}
+	for _, text := range []string{"", "s3://", "hdfs://name/x", "s3n://KEY:hunter2@b/x", "file://host/x"} {
+		_, err := storage.Parse(text)
+		require.Error(t, err, text)
+		assert.NotContains(t, err.Error(), "hunter2")
+	}
+}
