@@ -1,13 +1,10 @@
 package ui
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
@@ -117,11 +114,11 @@ func (b *batchScreen) actions() widget.Actions {
 	}
 	last := *cmp.Or(b.subject.report.LastPlanned, new(int64))
 	return slices.Concat(widget.Actions{
-		b.table.On("enter", "shard's records", b.records, nil),
-		{Keys: "y", Label: "raw files", Run: func() tea.Cmd { return b.c.push(&rawScreen{batch: b.batch}) }},
-		{Keys: "[ p", Label: "previous", Off: b.id == 0, Run: step(-1)},
-		{Keys: "] n", Label: "next", Off: b.id >= last, Run: step(1)},
-	}, b.subject.batchActions(b.batch.ID, b.batch.ID), b.table.Actions())
+		b.table.On("enter", "this shard", b.records, nil),
+	}, b.subject.batchActions(b.batch.ID, b.batch.ID), widget.Actions{
+		{Keys: "p [", Label: "previous", Off: b.id == 0, Run: step(-1)},
+		{Keys: "n ]", Label: "next", Off: b.id >= last, Run: step(1)},
+	}, b.table.Actions())
 }
 
 func (b *batchScreen) view(width, height int) widget.Block {
@@ -148,55 +145,4 @@ func (b *batchScreen) view(width, height int) widget.Block {
 	}
 	panel := widget.Panel{Title: widget.Plain.Textf("Batch %d", batch.ID), Note: widget.Muted.Text(batch.Path), Focused: true}
 	return widget.Stack(top, b.table.Draw(panel, width, height-len(top)-len(bottom)), bottom)
-}
-
-// rawScreen is a batch's files as they are stored, or with their JSON indented.
-type rawScreen struct {
-	page
-	batch    *checkpoint.Batch
-	indented bool
-	pane     widget.Pane
-}
-
-func (s *rawScreen) title() string { return "raw" }
-
-func (s *rawScreen) load() tea.Cmd {
-	batch, indented := s.batch, s.indented
-	return fetch(s.ctx, s.task, func(context.Context) (widget.Block, error) {
-		lines := rawFile(batch.Path, batch.Raw, indented)
-		for _, span := range spansOf(batch) {
-			if span.Path != "" {
-				lines = append(lines, rawFile(span.Path, span.Raw, indented)...)
-			}
-		}
-		return lines[1:], nil
-	}, func(lines widget.Block) tea.Cmd {
-		s.pane.SetLines(lines)
-		return nil
-	})
-}
-
-func rawFile(path, content string, indented bool) widget.Block {
-	lines := heading(path)
-	for line := range strings.Lines(content) {
-		if pretty := new(bytes.Buffer); indented && json.Indent(pretty, []byte(line), "", "  ") == nil {
-			line = pretty.String()
-		}
-		lines = append(lines, excerpt(line, widget.JSON)...)
-	}
-	return lines
-}
-
-func (s *rawScreen) actions() widget.Actions {
-	return append(widget.Actions{
-		{Keys: "i", Label: map[bool]string{true: "as stored", false: "indent"}[s.indented], Run: func() tea.Cmd {
-			s.indented = !s.indented
-			return s.load()
-		}},
-		{Keys: "c", Label: "copy offsets", Run: func() tea.Cmd { return s.c.copy(s.batch.Path, s.batch.Raw) }},
-	}, s.pane.Actions()...)
-}
-
-func (s *rawScreen) view(width, height int) widget.Block {
-	return s.pane.Draw(widget.Panel{Title: widget.Plain.Textf("Files of batch %d", s.batch.ID), Focused: true}, width, height)
 }

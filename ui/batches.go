@@ -172,7 +172,8 @@ func (s *subject) batchActions(id, other int64) widget.Actions {
 	return widget.Actions{
 		{Keys: "v", Label: "records", Args: request.Args, Run: func() tea.Cmd { return c.push(newRecords("records", request)) }},
 		c.replayAction("r", "replay "+request.Batch, request),
-		{Keys: "d", Label: fmt.Sprint("diff with ", other), Off: other < 0, Run: func() tea.Cmd { return c.push(newDiff(s, min(id, other), max(id, other))) }},
+		{Keys: "y", Label: "raw", Run: func() tea.Cmd { return c.push(&rawScreen{subject: s, id: id}) }},
+		{Keys: "d", Label: fmt.Sprint("diff ", other), Off: other < 0, Run: func() tea.Cmd { return c.push(newDiff(s, min(id, other), max(id, other))) }},
 	}
 }
 

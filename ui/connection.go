@@ -24,7 +24,7 @@ type connection struct {
 	mfa                 chan mfaRequest
 }
 
-// mfaRequest carries the code back, or "" if the user declined.
+// mfaRequest carries the code back, and is closed if the user declines.
 type mfaRequest chan string
 
 func (c *connection) use(context ops.Context, session *ops.Session) {
@@ -43,7 +43,7 @@ func attempt[T any](ctx context.Context, c *Console, t *task, failure string, ge
 	return fetch(ctx, t, func(ctx context.Context) (reply, error) {
 		value, err := get(ctx)
 		if err != nil {
-			return widget.Do(func() { c.explain(failure, err) }), nil
+			return widget.Do(func() { c.explain(failure, err) }), nil //nolint:nilerr // The dialog has it.
 		}
 		return func() tea.Cmd { return apply(value) }, nil
 	}, func(done reply) tea.Cmd { return done() })
@@ -124,11 +124,11 @@ func (c *Console) awaitMFA() tea.Msg {
 	select {
 	case request := <-c.mfa:
 		return reply(func() tea.Cmd {
-			answer := func(code string) tea.Cmd {
+			p := c.ask("MFA code", "", "six digits", func(code string) tea.Cmd {
 				request <- code
 				return nil
-			}
-			c.ask("MFA code", "", "six digits", answer).cancelled = func() tea.Cmd { return answer("") }
+			})
+			p.cancelled = widget.Do(func() { close(request) })
 			return c.awaitMFA
 		})
 	case <-c.ctx.Done():

@@ -77,7 +77,7 @@ func (c *Console) retryHint() widget.Line {
 func (c *Console) banner(err error, width int) widget.Block {
 	const most = 3
 	retry := c.retryHint()
-	words := widget.Critical.Text(strings.ReplaceAll(ops.Explain(err), "\n", " ")).OnClick(widget.Do(func() { c.explain("Error", err) }))
+	words := widget.Critical.Text(explainInline(err)).OnClick(widget.Do(func() { c.explain("Error", err) }))
 	rows := widget.Hang(widget.Critical.Text(" ✖ "), words, width-retry.Width()-3)
 	rows[0] = widget.Spread(rows[0], retry, width-1)
 	return rows[:min(len(rows), most)]

@@ -243,10 +243,13 @@ func (j *job) report(width int) widget.Block {
 	add := func(tone widget.Tone, symbol, words string) {
 		block = append(block, widget.Hang(tone.Text("  "+symbol+" "), tone.Text(words), width)...)
 	}
-	if errors.As(j.err, new(*consumer.Loss)) {
-		add(widget.Critical, "✖", ops.Explain(j.err)+"; press r and allow loss to replay what is left")
-	} else if j.err != nil && !j.cancelled() {
-		add(widget.Critical, "✖", ops.Explain(j.err))
+	switch {
+	case j.cancelled(): // which says where a file's records are
+		add(widget.Muted, "■", explainInline(j.err))
+	case errors.As(j.err, new(*consumer.Loss)):
+		add(widget.Critical, "✖", explainInline(j.err)+"; press r and allow loss to replay what is left")
+	case j.err != nil:
+		add(widget.Critical, "✖", explainInline(j.err))
 	}
 	if len(p.Losses) > 0 {
 		add(widget.Warning, "▲", "Skipped "+text.Count(len(p.Losses), "stretch")+"; the first: "+p.Losses[0].Error())

@@ -27,6 +27,8 @@ type lineageScreen struct {
 	shown   *ops.InspectReport
 	table   widget.Table[branch]
 	open    int
+	// parentsFirst is set for a consumer that finishes a shard before it starts its children.
+	parentsFirst bool
 }
 
 // branch is a shard's row in the tree. A merged shard hangs under its first parent.
@@ -91,7 +93,7 @@ func (l *lineageScreen) load() tea.Cmd {
 	session, name := l.c.session, l.stream
 	return fetch(l.ctx, l.task, func(ctx context.Context) (*consumer.Stream, error) { return session.Stream(ctx, name) },
 		func(stream *consumer.Stream) tea.Cmd {
-			l.show(stream.Lineage(), nil, false)
+			l.show(stream.Lineage(), nil)
 			return nil
 		})
 }
@@ -109,13 +111,13 @@ func (l *lineageScreen) follow() {
 			places[shard.Shard] = &l.shown.Shards[i]
 		}
 	}
-	parentsFirst := slices.ContainsFunc(l.shown.Progress.Sources, func(s checkpoint.Source) bool { return s.ParentsFirst })
+	l.parentsFirst = slices.ContainsFunc(l.shown.Progress.Sources, func(s checkpoint.Source) bool { return s.ParentsFirst })
 	if lineage := l.subject.stream(name).Lineage; lineage != nil {
-		l.show(lineage, places, parentsFirst)
+		l.show(lineage, places)
 	}
 }
 
-func (l *lineageScreen) show(lineage *consumer.Lineage, places map[consumer.ShardID]*ops.ShardReport, parentsFirst bool) {
+func (l *lineageScreen) show(lineage *consumer.Lineage, places map[consumer.ShardID]*ops.ShardReport) {
 	under := map[consumer.ShardID][]consumer.Shard{} // the roots are under ""
 	for _, shard := range lineage.Shards() {
 		var parent consumer.ShardID
@@ -130,8 +132,8 @@ func (l *lineageScreen) show(lineage *consumer.Lineage, places map[consumer.Shar
 	grow = func(shard consumer.Shard, twigs, trunk string, depth int) {
 		b := branch{Shard: shard, twigs: twigs, children: lineage.Children(shard.ID), place: places[shard.ID]}
 		for _, parent := range shard.Parents {
-			if place := places[parent]; place != nil && place.State != ops.ShardFinished && (parentsFirst || place.State != ops.ShardCaughtUp) {
-				b.unfinished, b.held = append(b.unfinished, parent), parentsFirst
+			if place := places[parent]; place != nil && place.State != ops.ShardFinished && (l.parentsFirst || place.State != ops.ShardCaughtUp) {
+				b.unfinished, b.held = append(b.unfinished, parent), l.parentsFirst
 			}
 		}
 		rows = append(rows, b)
@@ -182,6 +184,8 @@ func (l *lineageScreen) placeCell(b branch) widget.Line {
 		return nil
 	case b.held:
 		return widget.Critical.Text("✖ blocked by " + shortIDs(b.unfinished, ", ").String())
+	case b.Closed() && b.place.State == ops.ShardCaughtUp && l.parentsFirst:
+		return widget.Warning.Text("▲ not finished")
 	case b.place.Basis == checkpoint.Unseen && b.place.State != ops.ShardFinished:
 		return widget.Warning.Text("○ not started")
 	default:

@@ -164,7 +164,7 @@ func (c *Console) askCommand() tea.Cmd {
 			whole = append(whole, command.name+" "+choice)
 		}
 	}
-	p.input.Choices = append(names, whole...)
+	p.input.Choices = slices.Concat(names, whole)
 	return nil
 }
 

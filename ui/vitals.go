@@ -42,11 +42,15 @@ func vitals(s *subject, width, height int) widget.Block {
 		}
 		return append(block, widget.Join(widget.Space(1), line))
 	}
+	// A chart gives each minute two cells, and the two figures in front share what is left.
+	const chartWidth, leastWidth = 2*int(diagnose.MetricsWindow/time.Minute) + 4, 28
+	charts := min((width-2*leastWidth)/chartWidth, len(all)-2)
+	all = all[:2+charts]
 	cards := make([]widget.Block, len(all))
 	for i, v := range all {
-		cardWidth := (i+1)*width/len(all) - i*width/len(all)
-		if width >= 160 { // which leaves each minute of a chart two cells
-			cardWidth = []int{(width - 102) / 2, (width - 101) / 2, 34, 34, 34}[i]
+		cardWidth := chartWidth
+		if spare := width - charts*chartWidth; i < 2 {
+			cardWidth = (spare + i) / 2
 		}
 		inner, room := widget.Inside(cardWidth, cardHeight)
 		body := widget.Block{(v.tone | widget.Bold).Text(v.value)}
@@ -59,7 +63,7 @@ func vitals(s *subject, width, height int) widget.Block {
 		}
 		cards[i] = panel.Draw(body, cardWidth, cardHeight)
 	}
-	return widget.Stack(block, widget.Beside(cards...))
+	return widget.Stack(widget.Block{nil}, block, widget.Block{nil}, widget.Beside(cards...))
 }
 
 func verdictBar(s *subject, width int) widget.Line {

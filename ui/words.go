@@ -2,6 +2,7 @@ package ui
 
 import (
 	"cmp"
+	"context"
 	"path"
 	"strings"
 	"time"
@@ -99,4 +100,9 @@ func shortPosition(p consumer.Position, other consumer.Sequence) widget.Line {
 
 func heading(title string) widget.Block {
 	return widget.Block{nil, (widget.Accent | widget.Bold).Text(title)}
+}
+
+// explainInline is an error on one line.
+func explainInline(err error) string {
+	return strings.NewReplacer("\n", "; ", context.Canceled.Error(), "cancelled").Replace(ops.Explain(err))
 }

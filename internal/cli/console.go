@@ -71,7 +71,7 @@ func runConsole(ctx context.Context, options ui.Options) error {
 	}
 	_, err = tea.NewProgram(console, settings...).Run()
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // A signal is a way to quit.
+		return nil // a signal is a way to quit
 	}
 	return err
 }

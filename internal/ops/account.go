@@ -126,6 +126,16 @@ func (s *Session) Browse(ctx context.Context, location string) (Folder, error) {
 	return folder, nil
 }
 
+// ReadFile gives a file under a folder or prefix, as it is stored.
+func (s *Session) ReadFile(ctx context.Context, folder, name string) (string, error) {
+	root, err := storage.Parse(folder)
+	if err != nil {
+		return "", err
+	}
+	file, err := storage.Open(s.cfg, root).Read(ctx, name)
+	return string(file.Data), err
+}
+
 func (s *Session) buckets(ctx context.Context) (Folder, error) {
 	folder := Folder{Location: Buckets, Parent: Buckets}
 	pages := s3.NewListBucketsPaginator(s3.NewFromConfig(awsconn.WithRegion(s.cfg)), &s3.ListBucketsInput{})
