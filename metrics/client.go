@@ -1,4 +1,5 @@
-// Package metrics reads CloudWatch series of streams and their consumers.
+// Package metrics reads CloudWatch series of streams and their consumers, and judges
+// whether a new consumer disturbed the one that was there.
 package metrics
 
 import (

@@ -25,6 +25,10 @@ func (r *Reader) Batch(ctx context.Context, id int64) (*checkpoint.Batch, error)
 	case !ok:
 		return nil, fmt.Errorf("%s has no batch %d; its batches run from %d to %d", r.root, id, l.entries[0].ID, l.entries[len(l.entries)-1].ID)
 	}
+	return r.batchAt(ctx, l, i)
+}
+
+func (r *Reader) batchAt(ctx context.Context, l *listing, i int) (*checkpoint.Batch, error) {
 	var file *offsetsFile
 	var previous attempt
 	group, groupCtx := errgroup.WithContext(ctx)
@@ -37,6 +41,7 @@ func (r *Reader) Batch(ctx context.Context, id int64) (*checkpoint.Batch, error)
 	file.entry.Committed = file.entry.Committed || i < len(l.entries)-1
 
 	batch := file.batch()
+	var err error
 	if batch.Sources, err = selectSources(batch.Sources, r.options.Stream); err != nil {
 		return nil, err
 	}

@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/charmbracelet/x/term"
 	"github.com/spf13/cobra"
-	"github.com/xhit/go-str2duration/v2"
 
 	"github.com/shardscope/shardscope/checkpoint"
 	"github.com/shardscope/shardscope/internal/ops"
@@ -92,12 +90,9 @@ func (f *spanFlag) String() string {
 }
 
 func (f *spanFlag) Set(value string) error {
-	span, err := str2duration.ParseDuration(strings.ToLower(strings.Join(strings.Fields(value), "")))
-	if err != nil || span <= 0 {
-		return errors.New("give a span above zero with its unit, such as 90s, 15m or 2h")
-	}
+	span, err := ops.ParseSpan(value)
 	*f = spanFlag(span)
-	return nil
+	return err
 }
 
 func (o inspectOutput) run(cmd *cobra.Command, session *ops.Session, request ops.Inspect) error {

@@ -92,6 +92,8 @@ var commands = []func(*app) *cobra.Command{
 	inspectCommand,
 	replayCommand,
 	putCommand,
+	watchCommand,
+	verifyCommand,
 	lintCommand,
 	demoCommand,
 }

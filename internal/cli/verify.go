@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shardscope/shardscope/internal/ops"
+	"github.com/shardscope/shardscope/internal/text"
+	"github.com/shardscope/shardscope/internal/verify"
+)
+
+func verifyCommand(a *app) *cobra.Command {
+	var request ops.Verify
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "verify CONSUMER",
+		Short: "Count the records that a job skipped or repeated",
+		Long: `Count the records that a job skipped or repeated.
+
+By itself it checks that each batch starts where the last ended, and reads the stream only where
+one does not. --against also checks that CONSUMER took over where the old job stopped. --output reads
+every record that the job has committed and looks for it in what the job wrote. Reading old records
+raises the stream's iterator-age metric, so run it after a watch and not during one.
+
+Exit status: 0 nothing amiss, 1 missing or duplicated, 2 could not verify, 3 partly unverifiable.`,
+		Example: `  shardscope verify s3://jobs/checkpoints/orders
+  shardscope verify s3://jobs/checkpoints/orders-v2 --against kcl://orders-app
+  shardscope verify s3://jobs/checkpoints/orders --output s3://lake/orders/ --id .value.order_id
+  shardscope verify --stream orders --from -2h --to -1h --output replayed/`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				request.Consumer = args[0]
+			}
+			session, err := a.connect(cmd)
+			if err != nil {
+				return err
+			}
+			request.Progress = verifyProgress(cmd.ErrOrStderr())
+			report, err := request.Run(cmd.Context(), session)
+			switch {
+			case err != nil:
+			case asJSON:
+				err = printJSON(cmd.OutOrStdout(), report)
+			default:
+				err = writeVerify(cmd.OutOrStdout(), report)
+			}
+			if err != nil {
+				return err
+			}
+			_, status := verifyOutcome(report)
+			return status
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&request.Stream, "stream", "", "the stream's name or ARN, where the checkpoint has none or several")
+	flags.StringArrayVar(&request.Options, "option", nil, "a job's option that its checkpoint does not record, as `NAME=VALUE`")
+	flags.StringVar(&request.Against, "against", "", "the old job that this one replaced, as a `CONSUMER` of any kind")
+	flags.StringArrayVar(&request.AgainstOptions, "against-option", nil, "like --option, for the old job, as `NAME=VALUE`")
+	flags.StringArrayVar(&request.Outputs, "output", nil, "JSON lines or Parquet that the job or a replay wrote; repeat it for each `LOCATION`")
+	flags.StringVar(&request.ID, "id", "", "match on this `JQ` expression instead of the sequence number")
+	flags.StringVar(&request.OutputID, "output-id", "", "the `JQ` expression for a row of the output, if not that of --id")
+	flags.StringVar(&request.From, "from", "", "compare the output from this `TIME`, or earliest, instead of from the oldest batch")
+	flags.StringVar(&request.To, "to", "", "without a CONSUMER, compare the output up to this `TIME` (default now)")
+	flags.StringVar(&request.Pace, "pace", "", "polite, full or N% of each shard's read quota (default polite)")
+	flags.BoolVar(&asJSON, "json", false, "write JSON")
+	return cmd
+}
+
+// verifyProgress stays silent for a check that is quick.
+func verifyProgress(w io.Writer) func(rows, records int64) {
+	const interval = 5 * time.Second
+	last := time.Now()
+	return func(rows, records int64) {
+		if time.Since(last) >= interval {
+			last = time.Now()
+			fmt.Fprintf(w, "Read %s of the output and %s of the stream.\n", text.Count(rows, "row"), text.Count(records, "record"))
+		}
+	}
+}
+
+func verifyOutcome(report *ops.VerifyReport) (word string, status error) {
+	switch {
+	case report.Missing > 0 || report.Duplicated > 0:
+		return "mismatch", exitProblem
+	case report.Unverifiable > 0:
+		return "inconclusive", exitInconclusive
+	default:
+		return "verified", nil
+	}
+}
+
+func writeVerify(w io.Writer, report *ops.VerifyReport) error {
+	const shown = 50
+	page := newTerminalPage(w)
+	word, _ := verifyOutcome(report)
+	page.title(word, report.Subject)
+	unverifiable := text.Number(report.Unverifiable) + " unverifiable"
+	if slices.ContainsFunc(report.Ranges, func(r verify.Range) bool { return r.Expired }) {
+		unverifiable = "an unknown number unverifiable"
+	}
+	page.hang("  ", fmt.Sprintf("%s missing, %s duplicated, %s", text.Number(report.Missing), text.Number(report.Duplicated), unverifiable))
+	for _, note := range report.Notes {
+		page.hang("    - ", note)
+	}
+	for _, found := range report.Ranges[:min(len(report.Ranges), shown)] {
+		what := fmt.Sprintf("%s %s, arrived %s to %s", text.Number(found.Records), found.Kind, text.Time(found.Since), text.Time(found.Until))
+		if found.Expired {
+			what = "past retention"
+		}
+		page.paragraph(fmt.Sprintf("%s, shard %s: %s", found.Stream, found.Shard.Short(), what))
+		page.hang("  Why: ", found.Why+".")
+		if found.Command != "" {
+			page.WriteString("  " + text.Safe(found.Command) + "\n")
+		}
+	}
+	if more := int64(len(report.Ranges)-shown) + report.Unlisted; more > 0 {
+		page.paragraph(fmt.Sprintf("And %s; --json lists up to %s.", text.Count(more, "more range"), text.Number(verify.MaxRanges)))
+	}
+	_, err := io.WriteString(w, page.String())
+	return err
+}

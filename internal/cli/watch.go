@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shardscope/shardscope/internal/ops"
+	"github.com/shardscope/shardscope/internal/text"
+	"github.com/shardscope/shardscope/metrics"
+)
+
+func watchCommand(a *app) *cobra.Command {
+	var request ops.Watch
+	var output watchOutput
+	cmd := &cobra.Command{
+		Use:   "watch STREAM",
+		Short: "Say whether a new job disturbs the live one, and so whether its numbers count",
+		Long: `Say whether a new job disturbs the live one, and so whether its numbers count.
+
+Throttling, iterator age and batch time since --start are held against the incumbent's baseline.
+It reads CloudWatch and checkpoints, and never a record. The watch is live until --end or Ctrl-C;
+with an --end that has passed, or with --json and --start alone, it answers at once.
+
+Exit status: 0 clean, 1 contaminated, 2 could not watch, 3 inconclusive.`,
+		Example: `  shardscope watch orders --checkpoint s3://jobs/checkpoints/orders --end +30m
+  shardscope watch orders --start 2027-01-12T14:00Z --end now --spark events/ --report cutover.html
+  shardscope watch orders --expect-stopped s3://jobs/checkpoints/orders`,
+		Args: oneArgument("a STREAM: a name or an ARN"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			request.Stream = args[0]
+			if output.json && request.Start != "" && request.End == "" {
+				request.End = "now"
+			}
+			if output.report != "" {
+				if err := ops.CheckReportPath(output.report); err != nil {
+					return err
+				}
+			}
+			session, err := a.connect(cmd)
+			if err != nil {
+				return err
+			}
+			watcher, err := request.Open(cmd.Context(), session)
+			if err != nil {
+				return err
+			}
+			output.progress = cmd.ErrOrStderr()
+			report, err := watcher.Follow(cmd.Context(), output.show)
+			if err != nil {
+				return err
+			}
+			return output.finish(cmd.OutOrStdout(), report)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&request.Start, "start", "", "the `TIME` when the candidate started (default now)")
+	flags.StringVar(&request.End, "end", "", "the `TIME` to stop at, or a span from now such as +30m")
+	flags.StringVar(&request.Baseline, "baseline", "", "the incumbent's uncontended history: a `SPAN` before the start, or FROM..TO (default 1h)")
+	flags.StringVar(&request.Checkpoint, "checkpoint", "", "the incumbent, as a `CONSUMER`, to tell who fell behind")
+	flags.StringArrayVar(&request.ExpectStopped, "expect-stopped", nil, "raise the alarm if this `CONSUMER` writes its checkpoint after the start")
+	flags.StringArrayVar(&request.Spark, "spark", nil, "a Spark UI or history server, or a stages, progress or event-log file; repeat it for each `SOURCE`")
+	flags.IntVar(&request.Slots, "slots", 0, "the candidate's task slots, where --spark does not tell")
+	flags.Var((*spanFlag)(&request.Floor), "floor", "the candidate's wait on an idle shard, if not its connector's default")
+	flags.StringVar(&output.report, "report", "", "keep a report with charts in `FILE`, which ends in .html or .md")
+	flags.BoolVar(&output.json, "json", false, "write JSON")
+	return cmd
+}
+
+type watchOutput struct {
+	json     bool
+	report   string
+	progress io.Writer
+	// said is the last line of progress, and alarms are those that were raised.
+	said   string
+	alarms []string
+}
+
+// show tells of each change while the watch is live, and keeps the saved report current.
+func (o *watchOutput) show(report *ops.WatchReport) {
+	if report.Final {
+		return
+	}
+	if o.said == "" {
+		fmt.Fprintf(o.progress, "Watching %s from %s. Ctrl-C ends the watch and gives the verdict.\n", text.Safe(report.Stream), text.Time(report.Run.From))
+	}
+	now := report.Now.Format("15:04:05")
+	for _, alarm := range report.Alarms {
+		if !slices.Contains(o.alarms, alarm.Summary) {
+			o.alarms = append(o.alarms, alarm.Summary)
+			fmt.Fprintf(o.progress, "%s  ALARM  %s\n", now, text.Safe(alarm.Summary))
+		}
+	}
+	line := string(report.Verdict) + ": " + report.Figures
+	if report.Verdict == metrics.Inconclusive {
+		line = string(report.Verdict) + ": " + report.Reasons[0]
+	}
+	if line != o.said {
+		o.said = line
+		fmt.Fprintf(o.progress, "%s  %s\n", now, text.Safe(line))
+	}
+	if o.report != "" {
+		if err := report.Save(o.report); err != nil {
+			fmt.Fprintf(o.progress, "%s  %s\n", now, ops.Explain(err))
+		}
+	}
+}
+
+func (o *watchOutput) finish(w io.Writer, report *ops.WatchReport) error {
+	var err error
+	if o.json {
+		err = printJSON(w, report)
+	} else {
+		err = writeWatch(w, report)
+	}
+	if err == nil && o.report != "" {
+		if err = report.Save(o.report); err == nil {
+			fmt.Fprintln(o.progress, "Saved the report in", text.Safe(o.report))
+		}
+	}
+	switch {
+	case err != nil || report.Verdict == metrics.Clean:
+		return err
+	case report.Verdict == metrics.Contaminated:
+		return exitProblem
+	default:
+		return exitInconclusive
+	}
+}
+
+func writeWatch(w io.Writer, report *ops.WatchReport) error {
+	page := newTerminalPage(w)
+	page.title(string(report.Verdict), report.Stream)
+	page.hang("  ", report.Figures)
+	for _, reason := range slices.Concat(report.Reasons, report.Notes) {
+		page.hang("    - ", reason)
+	}
+	page.gap()
+	page.facts(report.Facts())
+	page.table(report.SignalTable())
+	if rows := report.SparkTable(); rows != nil {
+		page.table(rows)
+	}
+	for _, line := range report.SparkLines() {
+		page.paragraph(line)
+	}
+	writeFindings(page, report.Alarms)
+	_, err := io.WriteString(w, page.String())
+	return err
+}

@@ -1,0 +1,302 @@
+package verify
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"maps"
+	"strconv"
+	"strings"
+
+	"github.com/shardscope/shardscope/checkpoint"
+	"github.com/shardscope/shardscope/consumer"
+	"github.com/shardscope/shardscope/internal/text"
+	"github.com/shardscope/shardscope/replay/payload"
+)
+
+// Reconciliation holds the records of some ranges against the rows of some outputs.
+type Reconciliation struct {
+	Stream  *consumer.Stream
+	Ranges  []consumer.Range
+	Outputs []*Output
+	Pace    consumer.Pace
+	// ID, if set, gives a record's key in place of its sequence number, and OutputID a row's.
+	ID, OutputID *payload.Query
+	// Progress, if set, is told now and then how many rows and records have been read.
+	Progress func(rows, records int64)
+}
+
+// A tally is how often a record is in the output: the one byte that memory holds for it.
+type tally uint8
+
+const (
+	// Copies from manyCopies on are kept in a map.
+	manyCopies tally = 253
+	// someOfAggregate is a missing part of an aggregate whose rows do not say which parts they are.
+	someOfAggregate tally = 254
+	noID            tally = 255
+)
+
+type reconciler struct {
+	Reconciliation
+
+	spill   *spill
+	found   *ranger
+	shards  []consumer.ShardID
+	indexes map[consumer.ShardID]int32
+	tallies []tally
+	many    map[int32]int64
+	// outside counts the rows that match no record of the ranges.
+	rows, outside int64
+}
+
+// Run reads the outputs, then the stream. Keys wait in temporary files, so memory grows by about a byte a record.
+func (c Reconciliation) Run(ctx context.Context, result *Result) error {
+	spill, err := newSpill()
+	if err != nil {
+		return err
+	}
+	defer spill.close()
+	r := &reconciler{Reconciliation: c, spill: spill, found: newRanger(result, c.Stream), indexes: map[consumer.ShardID]int32{}, many: map[int32]int64{}}
+	for _, output := range c.Outputs {
+		if err := output.rows(ctx, c.ID != nil, func(one *row) error { return r.addRow(ctx, one) }); err != nil {
+			return err
+		}
+	}
+	if err := read(ctx, c.Stream, c.Ranges, c.Pace, func(page *consumer.Page) error { return r.addPage(ctx, page) }); err != nil {
+		return err
+	}
+	for bucket := range buckets {
+		if err := cmp.Or(ctx.Err(), spill.groups(bucket, r.match)); err != nil {
+			return err
+		}
+	}
+	if err := spill.replay(len(r.tallies), r.judge); err != nil {
+		return err
+	}
+	r.found.endAll()
+	result.RecordsRead += int64(len(r.tallies))
+	result.Note("Compared %s of %s with %s of output.", text.Count(len(r.tallies), "record"), c.Stream.Info().Name, text.Count(r.rows, "row"))
+	switch {
+	case r.outside > 0 && r.outside == r.rows:
+		result.Note("No row matches any record. Check that the output is this job's, and that --id gives the same text on both sides.")
+	case r.outside > 0:
+		result.Note("Not judged: %s from outside the checked range, such as older or uncommitted batches.", text.Count(r.outside, "row"))
+	}
+	return nil
+}
+
+func (r *reconciler) index(shard consumer.ShardID) int32 {
+	index, ok := r.indexes[shard]
+	if !ok {
+		index = int32(len(r.shards))
+		r.indexes[shard], r.shards = index, append(r.shards, shard)
+	}
+	return index
+}
+
+func (r *reconciler) report() {
+	if r.Progress != nil {
+		r.Progress(r.rows, int64(len(r.tallies)))
+	}
+}
+
+func (r *reconciler) addRow(ctx context.Context, one *row) error {
+	if stream := strings.TrimSpace(one.columns[streamColumn]); stream != "" && checkpoint.StreamName(stream) != r.found.stream {
+		return nil
+	}
+	if r.rows++; r.rows%(1<<14) == 0 {
+		if r.report(); ctx.Err() != nil {
+			return ctx.Err()
+		}
+	}
+	e := entry{ordinal: fromOutput, shard: unknown, sub: unknown}
+	if r.ID != nil {
+		id, ok, err := idOf(ctx, cmp.Or(r.OutputID, r.ID), rowInput(one.fields))
+		if err == nil && !ok {
+			err = errors.New("the id is null or absent; if the job renames it, add --output-id")
+		}
+		if err != nil {
+			return err
+		}
+		return r.spill.add(id, e)
+	}
+	if one.columns[sequenceColumn] == "" {
+		return errors.New("there is no sequenceNumber column; match on a field of the payload instead, such as --id .value.order_id")
+	}
+	sequence, err := consumer.ParseSequence(strings.TrimSpace(one.columns[sequenceColumn]))
+	if err != nil {
+		return fmt.Errorf("%w; a sequence number that was stored as a float has lost its digits, so use --id", err)
+	}
+	if e.shard, err = r.shardOf(one.columns[shardColumn]); err != nil {
+		return err
+	}
+	if given := one.columns[subColumn]; given != "" {
+		sub, err := strconv.ParseInt(strings.TrimSpace(given), 10, 32)
+		if err != nil {
+			return fmt.Errorf("the sub-sequence number %.40q is not a whole number", given)
+		}
+		e.sub = int32(max(sub, 0)) // aws-kinesis gives a plain record -1
+	}
+	return r.spill.add(string(sequence), e)
+}
+
+func (r *reconciler) shardOf(name string) (int32, error) {
+	if index, ok := r.indexes[consumer.ShardID(name)]; ok {
+		return index, nil
+	}
+	if name == "" {
+		return unknown, nil
+	}
+	shard, err := consumer.ParseShardID(name)
+	return r.index(shard), err
+}
+
+// rowInput gives a row a .value, as a record has: its decoded data column, or else the row itself.
+func rowInput(fields map[string]any) payload.Input {
+	input := payload.Input{"value": fields}
+	if data, ok := fields["data"].(string); ok {
+		raw, err := base64.StdEncoding.DecodeString(data)
+		if err != nil {
+			raw = []byte(data) // the job cast it to a string
+		}
+		if decoded := new(payload.Decoder).Decode(raw); decoded.Kind != payload.Text || fields["sequenceNumber"] != nil || len(fields) == 1 {
+			input["value"] = decoded.Data
+		}
+	}
+	maps.Copy(input, fields)
+	return withPayloadFields(input)
+}
+
+// withPayloadFields lets .order_id stand for .value.order_id, so that one expression suits both sides.
+func withPayloadFields(input payload.Input) payload.Input {
+	fields, _ := input["value"].(map[string]any)
+	for name, field := range fields {
+		if _, taken := input[name]; !taken {
+			input[name] = field
+		}
+	}
+	return input
+}
+
+func idOf(ctx context.Context, query *payload.Query, input payload.Input) (id string, ok bool, err error) {
+	results, err := query.Results(ctx, input)
+	switch {
+	case err != nil:
+		return "", false, fmt.Errorf("--id: %w", err)
+	case len(results) > 1:
+		return "", false, errors.New("--id gives several results; wrap them in [ ] to make one id")
+	case len(results) == 0:
+		return "", false, nil
+	}
+	return string(results[0]), string(results[0]) != "null", nil
+}
+
+func (r *reconciler) addPage(ctx context.Context, page *consumer.Page) error {
+	if page.Loss != nil {
+		r.found.expired(page.Loss, "the output cannot be compared")
+	}
+	shard := r.index(page.Rest.Shard)
+	for i := range page.Records {
+		record := &page.Records[i]
+		e := entry{ordinal: int32(len(r.tallies)), shard: shard, sub: int32(record.Sub), parts: int32(record.Parts)}
+		key, known := string(record.Sequence), true
+		if r.ID != nil {
+			var err error
+			input := payload.NewInput(r.found.stream, page.Rest.Shard, record, new(payload.Decoder).Decode(record.Data))
+			// A payload of another shape has no id, which is a finding and no reason to stop.
+			if key, known, err = idOf(ctx, r.ID, withPayloadFields(input)); errors.Is(err, payload.ErrRunaway) || ctx.Err() != nil {
+				return cmp.Or(ctx.Err(), err)
+			}
+			e.parts = 0
+		}
+		if err := r.spill.note(shard, placeOf(record)); err != nil {
+			return err
+		}
+		if r.tallies = append(r.tallies, 0); !known {
+			r.tallies[e.ordinal] = noID
+		} else if err := r.spill.add(key, e); err != nil {
+			return err
+		}
+	}
+	r.report()
+	return nil
+}
+
+// match shares the rows of one key out among its records. Rows that name
+// their shard and part go first, and the others even out the rest.
+func (r *reconciler) match(rows, records []entry) {
+	if len(records) == 0 {
+		r.outside += int64(len(rows))
+		return
+	}
+	// Where the range ends inside an aggregate, the rows of its other parts are no duplicates.
+	spare := max(int(records[0].parts)-len(records), 0)
+	next, vague := 0, false
+	for _, exact := range []bool{true, false} {
+		for _, one := range rows {
+			if (one.sub != unknown) != exact {
+				continue
+			}
+			vague = vague || !exact
+			chosen := r.choose(one, records, &next)
+			switch {
+			case chosen == nil:
+				r.outside++
+			case !exact && spare > 0 && r.tallies[chosen.ordinal] > 0:
+				spare, r.outside = spare-1, r.outside+1
+			case r.tallies[chosen.ordinal] < manyCopies:
+				r.tallies[chosen.ordinal]++
+			default:
+				r.many[chosen.ordinal]++
+			}
+		}
+	}
+	for _, record := range records {
+		if vague && record.parts > 0 && r.tallies[record.ordinal] == 0 {
+			r.tallies[record.ordinal] = someOfAggregate
+		}
+	}
+}
+
+// choose finds the next record that the row can be, going round from next, and prefers one that has no row yet.
+func (r *reconciler) choose(one entry, records []entry, next *int) *entry {
+	var fallback *entry
+	if one.sub != unknown {
+		*next = max(int(one.sub-records[0].sub), 0)
+	}
+	start := *next
+	for i := range records {
+		at := (start + i) % len(records)
+		record := &records[at]
+		if one.shard != unknown && one.shard != record.shard || one.sub != unknown && one.sub != record.sub {
+			continue
+		}
+		if fallback == nil || r.tallies[record.ordinal] == 0 {
+			fallback, *next = record, at+1
+		}
+		// The records of an id fill strictly in turn, and there can be very many.
+		if r.tallies[record.ordinal] == 0 || r.ID != nil {
+			break
+		}
+	}
+	return fallback
+}
+
+func (r *reconciler) judge(ordinal int, shard int32, at place) {
+	var f fate
+	switch copies := r.tallies[ordinal]; copies {
+	case 1:
+	case 0:
+		f = fate{Missing, "not in the output", 1}
+	case someOfAggregate:
+		f, at.sub = fate{Missing, "parts of an aggregate are not in the output, which does not say which; the command gives the whole aggregate", 1}, -1
+	case noID:
+		f = fate{Unverifiable, "--id gives no single id for these records", 1}
+	default:
+		f = fate{Duplicated, "in the output more than once", int64(copies) - 1 + r.many[int32(ordinal)]}
+	}
+	r.found.record(r.shards[shard], at, f)
+}

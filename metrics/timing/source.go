@@ -1,0 +1,223 @@
+package timing
+
+import (
+	"archive/zip"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/shardscope/shardscope/internal/storage"
+	"github.com/shardscope/shardscope/internal/text"
+)
+
+// Read adds what a source has: the URL of a Spark UI or history server, or a file or
+// folder of stages, progress or events on disk or S3.
+func (l *Log) Read(ctx context.Context, config aws.Config, source string) error {
+	p := l.parser()
+	var err error
+	if address, ok := webAddress(source); ok {
+		err = p.readServer(ctx, address)
+	} else {
+		err = p.readFiles(ctx, config, source)
+	}
+	if err == nil && p.found == 0 {
+		err = errNotSpark
+	}
+	if err != nil {
+		return fmt.Errorf("read Spark's timings from %s: %w", Redact(source), err)
+	}
+	return nil
+}
+
+func webAddress(source string) (*url.URL, bool) {
+	source = strings.TrimSpace(source)
+	address, err := url.Parse(source)
+	if err != nil {
+		return &url.URL{}, strings.HasPrefix(strings.ToLower(source), "http")
+	}
+	return address, address.Scheme == "http" || address.Scheme == "https"
+}
+
+// Redact is a source without the password or token that a URL may hold.
+func Redact(source string) string {
+	address, ok := webAddress(source)
+	if !ok {
+		return source
+	}
+	return cmp.Or((&url.URL{Scheme: address.Scheme, Host: address.Host, Path: address.Path}).String(), "a malformed URL")
+}
+
+func (p *parser) readFiles(ctx context.Context, config aws.Config, source string) error {
+	location, err := storage.Parse(source)
+	if err != nil {
+		return err
+	}
+	store, files, err := storage.Files(ctx, config, location)
+	if errors.Is(err, fs.ErrNotExist) {
+		return errors.New("there is no such file or folder; a server's address starts with http:// or https://")
+	}
+	if err != nil {
+		return err
+	}
+	var names []string
+	for _, file := range files {
+		names = append(names, file.Name)
+	}
+	return p.readAll(names, func(name string) (io.ReadCloser, error) { return store.Open(ctx, name) })
+}
+
+func (p *parser) readAll(names []string, open func(string) (io.ReadCloser, error)) error {
+	// The parts of a rolled log are numbered without padding.
+	slices.SortFunc(names, func(a, b string) int {
+		return cmp.Or(cmp.Compare(path.Dir(a), path.Dir(b)), cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
+	})
+	for _, name := range names {
+		if base := path.Base(name); len(names) > 1 && (strings.HasPrefix(base, ".") || strings.HasPrefix(base, "appstatus_")) {
+			continue
+		}
+		file, err := open(name)
+		if err != nil {
+			return err
+		}
+		err = p.readFile(name, file)
+		_ = file.Close()
+		if err != nil && len(names) > 1 {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *parser) readFile(name string, file io.Reader) error {
+	if strings.EqualFold(path.Ext(name), ".zip") {
+		return p.readZip(file)
+	}
+	content, err := storage.Decompress(name, file)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	return p.read(content)
+}
+
+// readZip reads event logs as the history server hands them out.
+func (p *parser) readZip(content io.Reader) error {
+	const largest = 2 << 30
+	file, err := os.CreateTemp("", "shardscope-events-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	defer file.Close()
+	size, err := io.Copy(file, io.LimitReader(content, largest+1))
+	if err != nil {
+		return err
+	}
+	if size > largest {
+		return fmt.Errorf("the event logs exceed the limit of %s; give the files that cover the watch", text.Bytes(largest))
+	}
+	archive, err := zip.NewReader(file, size)
+	if err != nil {
+		return err
+	}
+	var names []string
+	for _, member := range archive.File {
+		if !member.FileInfo().IsDir() && !strings.EqualFold(path.Ext(member.Name), ".zip") {
+			names = append(names, member.Name)
+		}
+	}
+	return p.readAll(names, func(name string) (io.ReadCloser, error) { return archive.Open(name) })
+}
+
+var (
+	// applicationPath finds the application in an address of the history server's pages or of the API.
+	applicationPath = regexp.MustCompile(`^(.*?)/(?:history|api/v1/applications)/([^/]+(?:/\d+)?)(?:/|$)`)
+	pagePath        = regexp.MustCompile(`/(?:jobs|stages|executors|environment|storage|SQL|StreamingQuery|api)(?:/.*)?$`)
+)
+
+// errStatus is a reply other than 200.
+var errStatus = errors.New("the server answered")
+
+func (p *parser) readServer(ctx context.Context, address *url.URL) error {
+	api, application := *address, ""
+	api.Path, api.Fragment = pagePath.ReplaceAllString(address.Path, ""), ""
+	if match := applicationPath.FindStringSubmatch(address.Path); match != nil {
+		api.Path, application = match[1], match[2]
+	}
+	get := func(name string, patience time.Duration, read func(io.Reader) error) error {
+		return fetch(ctx, api.JoinPath("api/v1/applications", application, name), patience, read)
+	}
+	const brief, long = 30 * time.Second, 5 * time.Minute
+	if application == "" {
+		var listed []struct{ ID string }
+		if err := get("", brief, decodeInto(&listed)); err != nil {
+			return err
+		}
+		if len(listed) != 1 {
+			return fmt.Errorf("the server has %s; give the address of one, which ends in /history/ID", text.Count(len(listed), "application"))
+		}
+		application = listed[0].ID
+	}
+	// Only the event log has the progress, and only a history server hands that out.
+	if err := get("logs", long, p.readZip); !errors.Is(err, errStatus) && !errors.Is(err, zip.ErrFormat) {
+		return err
+	}
+	var executors []struct {
+		ID       string
+		MaxTasks int
+	}
+	if err := get("executors", brief, decodeInto(&executors)); err != nil && !errors.Is(err, errStatus) {
+		return err
+	}
+	for _, executor := range executors {
+		p.cores[executor.ID] = executor.MaxTasks
+	}
+	return get("stages", brief, p.read)
+}
+
+func decodeInto[T any](value *T) func(io.Reader) error {
+	return func(r io.Reader) error {
+		if err := json.NewDecoder(io.LimitReader(r, storage.MaxRead)).Decode(value); err != nil {
+			return fmt.Errorf("the answer is not from Spark's API, and may be a login page: %w", err)
+		}
+		return nil
+	}
+}
+
+func fetch(ctx context.Context, address *url.URL, patience time.Duration, read func(io.Reader) error) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
+	if err != nil {
+		return errors.New("the address is not valid")
+	}
+	reply, err := http.DefaultClient.Do(request)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return failure.Err // without the address, which may hold a token
+	}
+	if err != nil {
+		return err
+	}
+	defer reply.Body.Close()
+	if reply.StatusCode != http.StatusOK {
+		return fmt.Errorf("%w %s for %s; check the address", errStatus, reply.Status, address.Path)
+	}
+	return read(reply.Body)
+}
