@@ -9,8 +9,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
@@ -59,8 +59,7 @@ type Console struct {
 	// frame is what was drawn last, and so what the mouse points at.
 	frame widget.Block
 
-	jobs    []*job
-	running sync.WaitGroup
+	jobs []*job
 
 	// tick is the pace of the pending tick, or 0. Only the tick with tickStamp counts.
 	tick      time.Duration
@@ -101,9 +100,15 @@ func New(ctx context.Context, options Options) (*Console, error) {
 }
 
 // Close stops all work, and waits for the replays to put their sinks in order.
-func (c *Console) Close() {
+// It returns a line on each replay that it cut short.
+func (c *Console) Close() (stopped []string) {
 	c.cancel()
-	c.running.Wait()
+	for _, j := range c.jobs {
+		if err := j.outcome(); err != nil && !j.ended {
+			stopped = append(stopped, fmt.Sprintf("Replay %d did not finish: %s.", j.number, explainInline(err)))
+		}
+	}
+	return stopped
 }
 
 // Init implements tea.Model.

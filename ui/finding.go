@@ -65,7 +65,11 @@ func (f *findingScreen) pickStep() tea.Cmd {
 	return nil
 }
 
-func stepText(step diagnose.Step) string { return strings.TrimSuffix(step.Text, ":") }
+// stepText is a step's words where they stand without the steps before, or the command after.
+func stepText(step diagnose.Step) string {
+	words := strings.TrimSuffix(strings.TrimPrefix(step.Text, "Or "), ":")
+	return strings.ToUpper(words[:min(len(words), 1)]) + words[min(len(words), 1):]
+}
 
 // starter opens the screen that takes a step, and is nil if none does. A replay with
 // no sink is one to look at, and any other opens its form.
@@ -189,11 +193,15 @@ func mainStepHint(finding diagnose.Finding) widget.Line {
 	return widget.Join(widget.Accent.Badge("r"), widget.Accent.Text(" "+words))
 }
 
-// findingDigest is as much of the evidence as fits, and under it the step that r starts if asked for.
+// findingDigest is as much of the evidence as fits, and if asked for, the advice and the step that r starts.
 func findingDigest(finding diagnose.Finding, width, height int, withStep bool) widget.Block {
 	var step, facts widget.Block
 	if withStep {
-		step = widget.Block{widget.Join(widget.Space(2), mainStepHint(finding))}
+		if i := slices.IndexFunc(finding.Steps, func(s diagnose.Step) bool { return s.Command == "" }); i >= 0 && height > 1 {
+			step = widget.Hang(widget.Good.Text("  → "), widget.Plain.Text(finding.Steps[i].Text).Truncate(2*width-30), width)
+			step = step[:min(len(step), height-1)]
+		}
+		step = append(step, widget.Join(widget.Space(2), mainStepHint(finding)))
 	}
 	for _, fact := range finding.Evidence {
 		rows := widget.Hang(widget.Muted.Text("  • "), widget.Muted.Text(fact), width)

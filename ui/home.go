@@ -40,7 +40,7 @@ func newHome() *homeScreen {
 	h.recents = widget.Table[ops.Recent]{
 		Same: ops.Recent.Same, Open: h.openRecent, Moved: h.focuser(recentPlace),
 		Search: func(r ops.Recent) string { return r.Consumer + " " + r.Context + " " + r.Headline },
-		Empty:  "No consumer has been opened yet.\nPress o to type a checkpoint's location, b to browse the disk, or s to browse S3.",
+		Empty:  "No consumer has been opened yet.\nPress o to type where its checkpoint is,\nor b to browse the disk and s to browse S3.",
 		Columns: []widget.Column[ops.Recent]{
 			{Title: "CONSUMER", Width: 30, Grow: true, Cell: func(r ops.Recent, width int) widget.Line { return locationCell(r.Consumer, width) }},
 			{Title: "CONTEXT", Width: 20, From: 100, Cell: func(r ops.Recent, _ int) widget.Line {
@@ -197,7 +197,7 @@ func (h *homeScreen) view(width, height int) widget.Block {
 	if h.listing.busy {
 		h.streams.Empty = "Listing the streams…"
 	}
-	h.contexts.Empty = "None is saved. :save NAME keeps this profile and region."
+	h.contexts.Empty = "None is saved.\n:save NAME keeps this one."
 	var failures widget.Block
 	for _, err := range []error{h.listing.err, h.reading.err} {
 		if err != nil {
@@ -205,7 +205,7 @@ func (h *homeScreen) view(width, height int) widget.Block {
 		}
 	}
 	if h.listing.err != nil {
-		h.streams.Empty = "Unknown."
+		h.streams.Empty = "They could not be listed."
 	}
 	height -= len(failures)
 	upper := min(max(h.recents.Len()+3, 7), height/2)

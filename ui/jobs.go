@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
@@ -24,6 +25,8 @@ type job struct {
 	request ops.Replay
 	session *ops.Session
 	cancel  context.CancelFunc
+	// outcome runs the job, or waits for the run that has begun.
+	outcome func() error
 	// progress is taken on each tick.
 	progress        replay.Progress
 	stopping, ended bool
@@ -34,15 +37,14 @@ func (c *Console) start(request ops.Replay, planned *replay.Job) tea.Cmd {
 	ctx, cancel := context.WithCancel(c.ctx)
 	j := &job{Job: planned, number: len(c.jobs) + 1, request: request, session: c.session, cancel: cancel, progress: planned.Progress()}
 	c.jobs = append([]*job{j}, c.jobs...)
-	outcome := make(chan error, 1)
-	c.running.Go(func() {
+	j.outcome = sync.OnceValue(func() error {
 		defer cancel()
-		outcome <- planned.Run(ctx)
+		return planned.Run(ctx)
 	})
 	show := c.goTo(jobsTab)
 	c.top().(*jobsScreen).selectNewest()
 	return tea.Batch(show, func() tea.Msg {
-		err := <-outcome
+		err := j.outcome()
 		return reply(widget.Do(func() {
 			j.ended, j.err, j.progress = true, err, j.Progress()
 			c.say(widget.Join(j.state(), widget.Plain.Textf(": replay %d wrote %s", j.number, text.Count(j.progress.Written, "record"))))

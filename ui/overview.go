@@ -84,7 +84,7 @@ func (o *overviewScreen) findingActions() widget.Actions {
 		return nil
 	}
 	return slices.Concat(
-		widget.Actions{o.findings.On("enter", "evidence", o.findings.Open, nil)},
+		widget.Actions{o.findings.On("enter", "details", o.findings.Open, nil)},
 		findingShortcuts(o.subject, finding),
 		o.findings.Actions(),
 	)

@@ -135,7 +135,18 @@ func (s *recordScreen) copy() tea.Cmd {
 	return s.c.copy("the payload", string(s.value.Bytes))
 }
 
+// view keeps the list in sight where there is room.
 func (s *recordScreen) view(width, height int) widget.Block {
+	const listWidth = 58
+	if width < wide {
+		return s.detail(width, height)
+	}
+	inner, room := widget.Inside(listWidth, height)
+	list := widget.Panel{Title: widget.Plain.Text(s.from.name)}.Draw(s.from.records.table.View(inner, room, true), listWidth, height)
+	return widget.Beside(list.Deaf(), s.detail(width-listWidth, height))
+}
+
+func (s *recordScreen) detail(width, height int) widget.Block {
 	r := s.record
 	var problem widget.Line
 	if s.value.Problem != nil {
@@ -161,7 +172,7 @@ func (s *recordScreen) view(width, height int) widget.Block {
 	}
 	note := widget.Facts(widget.Muted.Text(s.value.Label()), widget.Muted.Text(text.Bytes(int64(len(r.Data)))))
 	panel := widget.Panel{Title: widget.JoinWith(widget.Space(2), tabs...), Note: note, Focused: true}
-	return widget.Stack(head, s.pane.Draw(panel, width, height-len(head)))
+	return widget.Stack(head, s.pane.Draw(panel, width, height-len(head))).Fit(width, height)
 }
 
 // aggregate lists the sub-records around this one.

@@ -2,18 +2,14 @@ package ui
 
 import (
 	"cmp"
-	"context"
 	"slices"
+	"strconv"
 	"strings"
-	"time"
 
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/shardscope/shardscope/checkpoint"
-	"github.com/shardscope/shardscope/consumer"
 	"github.com/shardscope/shardscope/internal/ops"
-	"github.com/shardscope/shardscope/internal/text"
-	"github.com/shardscope/shardscope/replay"
 	"github.com/shardscope/shardscope/ui/widget"
 )
 
@@ -48,13 +44,16 @@ func withSink(request ops.Replay) ops.Replay {
 // replayForm edits a request, and shows it as a command while it does.
 type replayForm struct {
 	page
-	request         ops.Replay
-	shards, options string
-	form            *widget.Form
+	request                 ops.Replay
+	shards, options, fanOut string
+	form                    *widget.Form
 }
 
 func newReplayForm(request ops.Replay) *replayForm {
 	f := &replayForm{request: withSink(request), shards: strings.Join(request.Shards, " ")}
+	if request.FanOut > 0 {
+		f.fanOut = strconv.Itoa(request.FanOut)
+	}
 	r := &f.request
 	const position = "A time (2026-12-01T10:00Z, or -15m; UTC unless it says otherwise), a sequence number, earliest or now."
 	source := []widget.Field{
@@ -77,10 +76,14 @@ func newReplayForm(request ops.Replay) *replayForm {
 		widget.Field{Label: "Format", Text: &r.Format, Placeholder: "by the sink's name, or jsonl", Choices: []string{"jsonl", "raw", "parquet"}, Help: "jsonl, raw or parquet."},
 		widget.Field{Label: "Pace", Text: &r.Pace, Placeholder: "polite", Choices: []string{"polite", "full"},
 			Help: "polite leaves most of each shard's quota to its consumers. N% takes that share, and full takes it all."},
-		widget.Field{Label: "Options", Text: &f.options, Placeholder: "none", Help: "NAME=VALUE options of a Kinesis sink, with spaces between."},
+		widget.Field{Label: "Fan-out", Text: &f.fanOut, Placeholder: "none",
+			Help: "How many temporary fan-out consumers to read through, at 2 MiB/s a shard each. AWS bills them; the dry run has the time and cost."},
 		widget.Field{Label: "Follow", Toggle: &r.Follow, Help: "Keep running, and write new records as they arrive."},
 		widget.Field{Label: "Overwrite", Toggle: &r.Overwrite, Help: "Replace the sink's file if it exists."},
 		widget.Field{Label: "Allow loss", Toggle: &r.AllowDataLoss, Help: "Go on past records that retention has taken, and report them."},
+		widget.Field{Label: "Journal", Text: &r.Journal, Placeholder: "with a folder sink's output", Help: "A folder or prefix that keeps the progress, so that a Kinesis or exec sink can be resumed."},
+		widget.Field{Label: "Proto", Text: &r.Proto, Placeholder: "by field number", Help: "FILE[:MESSAGE], a protobuf descriptor set for the filter and the map."},
+		widget.Field{Label: "Options", Text: &f.options, Placeholder: "none", Help: "NAME=VALUE options of a Kinesis sink, with spaces between."},
 	)...)
 	f.form.Focus("Sink")
 	return f
@@ -89,6 +92,10 @@ func newReplayForm(request ops.Replay) *replayForm {
 func (f *replayForm) filled() ops.Replay {
 	request := f.request
 	request.Shards, request.Options = splitList(f.shards), slices.Concat(request.Options, strings.Fields(f.options))
+	var err error
+	if request.FanOut, err = strconv.Atoi(cmp.Or(f.fanOut, "0")); err != nil {
+		request.FanOut = -1 // which the dry run refuses, naming the range
+	}
 	return request
 }
 
@@ -105,116 +112,11 @@ func (f *replayForm) actions() widget.Actions {
 }
 
 func (f *replayForm) view(width, height int) widget.Block {
-	inner, _ := widget.Inside(width, height)
-	body := append(f.form.View(inner), widget.Hang(widget.Space(2), widget.Muted.Text(f.form.Help()), inner).Fit(inner, 2)...)
-	panel := widget.Panel{Title: widget.Plain.Text("Replay"), Note: widget.Muted.Text("a dry run comes first"), Focused: true}
-	command := widget.Hang(widget.Muted.Text(" $ "), widget.String.Text(f.c.session.Command(f.args()...)), width-1)
-	return widget.Stack(panel.Draw(body, width, len(body)+2), command)
-}
-
-// dryRunScreen is a replay's plan, and the only way to start one.
-type dryRunScreen struct {
-	page
-	request ops.Replay
-	job     *replay.Job
-	plan    replay.Plan
-	pane    widget.Pane
-}
-
-func (d *dryRunScreen) title() string  { return "dry run" }
-func (d *dryRunScreen) args() []string { return append(d.request.Args(), "--dry-run") }
-
-func (d *dryRunScreen) load() tea.Cmd {
-	session, account, request := d.c.session, d.c.context, d.request
-	var plan replay.Plan
-	return fetch(d.ctx, d.task, func(ctx context.Context) (*replay.Job, error) {
-		job, err := session.PlanInBackground(ctx, account, request)
-		if err == nil {
-			plan = job.Preview(ctx)
-		}
-		return job, err
-	}, func(job *replay.Job) tea.Cmd {
-		d.job, d.plan = job, plan
-		d.pane.SetLayout(func(width int) widget.Block { return describePlan(plan, job, width) })
-		return nil
-	})
-}
-
-func describePlan(plan replay.Plan, job *replay.Job, width int) widget.Block {
-	const labelWidth = 11
-	var lines widget.Block
-	add := func(label, value widget.Line) {
-		lines = append(lines, widget.Hang(label.Fit(labelWidth), value, width)...)
-	}
-	resume := widget.Muted.Text("it cannot be resumed if it stops; a folder/ sink can")
-	if progress := job.Progress(); progress.Resumed {
-		resume = widget.Accent.Textf("it resumes an earlier run, which wrote %s", text.Count(progress.Written, "record"))
-	} else if job.Resumable() {
-		resume = widget.Muted.Text("it can be resumed if it stops")
-	}
-	add(widget.Muted.Text("Writes to"), widget.Bold.Text(plan.Sink))
-	add(widget.Muted.Text("As"), widget.Facts(widget.Plain.Text(plan.Format), resume))
-	add(widget.Muted.Text("Pace"), widget.Plain.Text(plan.Pace))
-	for _, note := range plan.Notes {
-		add(widget.Warning.Text("▲ Note"), widget.Plain.Text(note))
-	}
-	for _, stream := range plan.Streams {
-		lines = append(lines, heading(checkpoint.StreamName(stream.Stream)+", "+text.Count(len(stream.Ranges), "range"))...)
-		estimate := widget.Muted.Text("unknown: " + stream.Unknown)
-		if e := stream.Estimate; e != nil {
-			estimate = widget.Plain.Textf("about %s, %s, in %s", text.Count(e.Records, "record"), text.Bytes(e.Bytes), text.Duration(max(e.Duration(), time.Second)))
-		}
-		add(widget.Muted.Text("Estimate"), estimate)
-		if stream.Race != nil {
-			add(widget.Critical.Text("✖ Too slow"), widget.Critical.Text(stream.Race.Error()))
-		}
-		for _, reader := range stream.Readers {
-			add(widget.Muted.Text("Readers"), widget.Plain.Text(reader))
-		}
-		lines = append(lines, nil, widget.Muted.Textf("%-*s%-*s%s", labelWidth, "SHARD", positionWidth+5, "FROM", "TO"))
-		for _, r := range stream.Ranges {
-			from, to := rangeEnds(r)
-			add(widget.Bold.Text(r.Shard.Short()), widget.Join(from.Fit(positionWidth+5), to))
-		}
-	}
-	return lines
-}
-
-func rangeEnds(r consumer.Range) (from, to widget.Line) {
-	from, to = shortPosition(r.From, r.To.Sequence), shortPosition(r.To, r.From.Sequence)
-	if r.From.Type == consumer.AtTimestamp && r.Since.After(r.From.Time) {
-		from = shortPosition(consumer.AtTime(r.Since), "")
-	}
-	if r.To.IsZero() {
-		if to = widget.Muted.Text("no end"); !r.Until.IsZero() {
-			to = shortPosition(consumer.AtTime(r.Until), "")
-		}
-	}
-	return from, to
-}
-
-func (d *dryRunScreen) actions() widget.Actions {
-	start := widget.Action{Keys: "enter", Label: "start", Off: d.task.err != nil || d.task.busy, Args: d.request.Args, Run: d.askToStart}
-	return append(widget.Actions{start}, d.pane.Actions()...)
-}
-
-func (d *dryRunScreen) askToStart() tea.Cmd {
-	body := widget.Block{widget.Join(widget.Plain.Text("It writes to "), widget.Bold.Text(d.plan.Sink))}
-	if d.request.Overwrite {
-		body = append(body, widget.Warning.Text("▲ It replaces that file if it exists."))
-	}
-	if d.plan.Pace != consumer.Polite.String() {
-		body = append(body, widget.Warning.Textf("▲ The %s pace can throttle the stream's consumers.", d.plan.Pace))
-	}
-	c := d.c
-	c.confirm("Start the replay?", "start", body, func() tea.Cmd {
-		c.popTo(len(c.stack) - 2) // this screen and its form
-		return c.start(d.request, d.job)
-	})
-	return nil
-}
-
-func (d *dryRunScreen) view(width, height int) widget.Block {
-	panel := widget.Panel{Title: widget.Plain.Text("Dry run"), Note: widget.Muted.Text("no record was read or written"), Focused: true}
-	return d.pane.Draw(panel, width, height)
+	const helpRows, commandRows = 2, 3
+	inner, room := widget.Inside(width, height-commandRows)
+	help := widget.Hang(widget.Accent.Text("  ▸ "), widget.Plain.Text(f.form.Help()), inner).Fit(inner, helpRows)
+	body := widget.Stack(f.form.View(inner, room-helpRows-1), widget.Block{nil}, help)
+	panel := widget.Panel{Title: widget.Plain.Text("Replay"), Note: widget.Muted.Text("a dry run comes first"), Footer: f.form.Count(), Focused: true}
+	command := widget.String.Text(f.c.session.Command(f.args()...)).Truncate(commandRows * (width - 12))
+	return widget.Stack(panel.Draw(body, width, height-commandRows), widget.Hang(widget.Muted.Text(" $ "), command, width-1))
 }

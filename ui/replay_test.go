@@ -104,3 +104,23 @@ func TestRefusedSinks(t *testing.T) {
 		u.replayTo(filepath.Join(t.TempDir(), "local.jsonl")).sees("✓ done")
 	})
 }
+
+func TestFanOutShowsItsCostBesideThePolitePaceBeforeItStarts(t *testing.T) {
+	inScenario(t, "stopped", ui.Options{}, func(u *user) {
+		path := filepath.Join(t.TempDir(), "out.jsonl")
+		u.press("a", "ctrl+u", path, "tab", "tab", "tab", "two", "enter").sees("--fan-out takes 1 to")
+		u.press("esc", "ctrl+u", "2", "enter").sees("fan-out ×2", "$", "If polite").press("enter").sees("AWS bills fan-out")
+		assert.Zero(t, u.server.Calls("RegisterStreamConsumer"))
+		u.press("y").sees("✓ done")
+		assert.Equal(t, 2, u.server.Calls("RegisterStreamConsumer"))
+		assert.Empty(t, u.server.Stream("orders").Consumers())
+		assert.NotEmpty(t, payloadsIn(t, path))
+	})
+}
+
+func TestWritingIntoTheStreamThatIsReadIsNamedInTheQuestion(t *testing.T) {
+	inScenario(t, "stopped", ui.Options{}, func(u *user) {
+		u.press("a", "ctrl+u", "kinesis://orders", "enter").sees("Writes to").press("enter").sees("│ ▲ The sink is the stream being read").press("enter")
+		assert.Zero(t, u.server.Calls("PutRecords"))
+	})
+}

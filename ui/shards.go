@@ -100,18 +100,18 @@ func (t *shardTable) columns(streams, leases bool) []widget.Column[ops.ShardRepo
 		{Title: "LAG", Width: 8, Right: true, SortKey: "L", Compare: func(a, b row) int { return cmp.Compare(b.Lag(), a.Lag()) },
 			Cell: func(r row, _ int) widget.Line { return lagCell(r) }},
 		{Width: 4, Grow: true, Cell: t.lagBar},
-		{Title: "TREND", Width: 12, Cell: func(r row, _ int) widget.Line { return trendCell(r) }},
+		{Title: "TREND", Width: 12, From: map[bool]int{true: 100}[streams || leases], Cell: func(r row, _ int) widget.Line { return trendCell(r) }},
 		{Title: "EXPIRES", Width: 8, Right: true, SortKey: "E", Compare: func(a, b row) int { return cmp.Compare(expiry(a), expiry(b)) },
 			Cell: t.expiryCell},
-		{Title: "FINDING", Width: 19, From: 145, Cell: func(r row, _ int) widget.Line { return t.blamed[keyOf(r)] }},
-		{Title: "RESUMES", Width: positionWidth + 13, From: 125, Cell: func(r row, _ int) widget.Line { return resumeCell(r) }},
+		{Title: "FINDING", Width: 21, From: map[bool]int{false: 145, true: 175}[streams || leases], Cell: func(r row, _ int) widget.Line { return t.blamed[keyOf(r)] }},
+		{Title: "RESUMES", Width: positionWidth + 12, From: 125, Cell: func(r row, _ int) widget.Line { return resumeCell(r) }},
 	}
 	if streams {
 		columns = slices.Insert(columns, 0, widget.Column[row]{Title: "STREAM", Width: 8, Grow: true,
 			Cell: func(r row, _ int) widget.Line { return widget.Plain.Text(r.Stream) }})
 	}
 	if leases {
-		columns = append(columns, widget.Column[row]{Title: "OWNER", Width: 6, Grow: true, Cell: func(r row, _ int) widget.Line { return ownerCell(r.Lease) }})
+		columns = append(columns, widget.Column[row]{Title: "OWNER", Width: 8, Grow: true, Cell: func(r row, width int) widget.Line { return ownerCell(r.Lease, width) }})
 	}
 	return columns
 }
@@ -219,15 +219,15 @@ func resumeCell(shard ops.ShardReport) widget.Line {
 	return line
 }
 
-func ownerCell(lease *ops.LeaseReport) widget.Line {
+func ownerCell(lease *ops.LeaseReport, width int) widget.Line {
 	switch {
 	case lease == nil:
 		return nil
 	case lease.Owner == "":
 		return widget.Muted.Text("nobody")
 	case lease.Renewed != nil && !*lease.Renewed:
-		return widget.Warning.Text("▲ " + lease.Owner + ", not renewed")
+		return widget.Warning.Text("▲ not renewed by " + lease.Owner)
 	default:
-		return widget.Plain.Text(lease.Owner)
+		return widget.Plain.Text(lease.Owner).TruncateLeft(width)
 	}
 }

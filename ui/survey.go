@@ -38,7 +38,8 @@ func newSurvey(request ops.Inspect, folder *checkpoint.SeveralError) *surveyScre
 				if r.Report == nil || len(r.Report.Findings) == 0 {
 					return widget.Muted.Text(r.Error)
 				}
-				return widget.Plain.Text(r.Report.Findings[0].Summary)
+				worst := r.Report.Findings[0]
+				return widget.Join(widget.Plain.Text(string(worst.ID)), widget.Muted.Text("  "+worst.Summary))
 			}},
 		},
 	}
@@ -84,5 +85,14 @@ func (s *surveyScreen) view(width, height int) widget.Block {
 	if s.folder.Partial {
 		panel.Note = widget.Warning.Text("some folders were not searched")
 	}
-	return s.table.Draw(panel, width, height)
+	const detailHeight = 7
+	entry, _ := s.table.Selected()
+	detail := widget.Muted.Text(entry.Error).Wrap(width - 4)
+	if entry.Report != nil {
+		detail = nil
+		for _, finding := range entry.Report.Findings {
+			detail = append(detail, widget.Join(findingTitle(finding), widget.Space(2), widget.Plain.Text(finding.Summary)).Wrap(width-4)...)
+		}
+	}
+	return widget.Stack(s.table.Draw(panel, width, height-detailHeight), widget.Panel{Title: widget.Plain.Text("Findings")}.Draw(detail, width, detailHeight))
 }

@@ -63,7 +63,11 @@ func runConsole(ctx context.Context, options ui.Options) error {
 	if err != nil {
 		return err
 	}
-	defer console.Close()
+	defer func() {
+		for _, line := range console.Close() {
+			fmt.Fprintln(os.Stderr, line)
+		}
+	}()
 	settings := []tea.ProgramOption{tea.WithContext(ctx), tea.WithoutSignalHandler()}
 	// Bubble Tea reads NO_COLOR as a boolean, and the convention is that any value counts.
 	if os.Getenv("NO_COLOR") != "" {

@@ -146,6 +146,9 @@ func readTOML[T any](path string) (value T, err error) {
 		return value, err
 	}
 	source := text.Decode(data)
+	if strings.TrimSpace(source) == "" { // a context that says nothing would lead to the default account
+		return value, fmt.Errorf("%s is empty; fill it in or delete it", path)
+	}
 	var stored format
 	if toml.Unmarshal([]byte(source), &stored) == nil && stored.Version > configVersion {
 		return value, fmt.Errorf("%s has version %d, and this shardscope reads version %d; upgrade it", path, stored.Version, configVersion)
@@ -157,7 +160,8 @@ func readTOML[T any](path string) (value T, err error) {
 	}
 	if broken, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := broken.Position()
-		return value, fmt.Errorf(`%s, line %d: %w; write each setting as name = "value"`, path, line, broken)
+		cause, _, _ := strings.Cut(strings.TrimPrefix(broken.Error(), "toml: "), " into struct")
+		return value, fmt.Errorf(`%s, line %d: %s here; write text in quotes, and numbers, true and false without`, path, line, cause)
 	}
 	if err != nil {
 		return value, fmt.Errorf("%s: %w", path, err)

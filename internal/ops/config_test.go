@@ -35,6 +35,7 @@ func TestFlagsOverrideAContextButCannotLiftReadOnly(t *testing.T) {
 func TestABadContextNamesItsCauseAndNoValue(t *testing.T) {
 	for content, want := range map[string]string{
 		"region = 'x'\nsecret_key = 'hunter2'": `line 2: there is no setting "secret_key"`,
+		"\r\n":                                 "is empty",
 		"readonly = true":                      `no setting "readonly"`,
 		"region = hunter2":                     "line 1",
 		"version = 2\nnovelty = 'hunter2'":     "has version 2",

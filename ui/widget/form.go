@@ -18,8 +18,8 @@ type Field struct {
 
 // Form is a column of fields.
 type Form struct {
-	fields []Field
-	focus  int
+	fields     []Field
+	focus, top int
 }
 
 // NewForm makes a form with the focus on its first field.
@@ -41,6 +41,9 @@ func (f *Form) Focus(label string) {
 		}
 	}
 }
+
+// Count says which field has the focus.
+func (f *Form) Count() Line { return Muted.Textf("%d of %d", f.focus+1, len(f.fields)) }
 
 // Help is the focused field's help.
 func (f *Form) Help() string { return f.fields[f.focus].Help }
@@ -69,8 +72,8 @@ func (f *Form) Edit(msg tea.Msg) {
 	}
 }
 
-// View draws a row for each field.
-func (f *Form) View(width int) Block {
+// View draws a row for each field, or for as many around the focus as fit.
+func (f *Form) View(width, height int) Block {
 	labelWidth := 0
 	for _, field := range f.fields {
 		labelWidth = max(labelWidth, len(field.Label)+columnGap)
@@ -92,5 +95,6 @@ func (f *Form) View(width int) Block {
 		}
 		block[i] = line.OnClick(Do(func() { f.focus = i }))
 	}
-	return block
+	f.top = max(min(f.top, f.focus, len(block)-height), f.focus-height+1, 0)
+	return block[f.top:min(f.top+height, len(block))]
 }
