@@ -9,9 +9,9 @@ import (
 
 const (
 	// memoryBudget bounds the pages of one read that are being fetched or are waiting for their sink.
-	memoryBudget = 80 << 20
+	memoryBudget = 64 << 20
 	// receiveBudget bounds the fan-out events that are on their way to disk.
-	receiveBudget = 32 << 20
+	receiveBudget = 24 << 20
 	// maxReplyBytes is above any honest reply: 10 MiB in base64, and 10,000 escaped keys.
 	maxReplyBytes = 32 << 20
 	// recordCost covers a Record and the fields around its payload once a sink has encoded it.

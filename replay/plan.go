@@ -57,10 +57,18 @@ func (j *Job) plan(ctx context.Context) (*state, error) {
 
 // pinNow fixes the time for the whole replay, by the first stream's clock.
 func (s *state) pinNow(stream *consumer.Stream) time.Time {
-	if s.Now.IsZero() {
-		// An end time is exclusive, and a record put in this very millisecond belongs to "until now".
-		s.Now = stream.Now().Truncate(time.Millisecond).Add(time.Millisecond)
+	if !s.Now.IsZero() {
+		return s.Now
 	}
+	now := stream.Now()
+	for _, shard := range stream.Lineage().Open() {
+		// kinesalite dates a new shard, and its first records, a second ahead.
+		if created, ok := shard.Created(); ok && created.After(now) && created.Sub(now) < consumer.OriginSlack {
+			now = created
+		}
+	}
+	// An end time is exclusive, and a record put in this very millisecond belongs to "until now".
+	s.Now = now.Truncate(time.Millisecond).Add(time.Millisecond)
 	return s.Now
 }
 

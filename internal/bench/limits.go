@@ -134,7 +134,7 @@ func (b *bench) stalledPeak(ctx context.Context, payloads [][]byte, flags []stri
 	defer server.Close()
 	ctx, stop := context.WithCancel(ctx)
 	cmd := command(ctx, server, append([]string{b.shardscope, "replay", "orders", "--quiet"}, flags...)...)
-	cmd.Stderr = nil
+	cmd.Stderr, cmd.WaitDelay = nil, 30*time.Second
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) } // so that it clears up
 	out, err := cmd.StdoutPipe()
 	if err == nil {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,6 +17,10 @@ import (
 	"github.com/shardscope/shardscope/replay"
 	"github.com/shardscope/shardscope/replay/sink"
 )
+
+// replayMemory makes the collector work harder near this size. Left alone it would let the heap
+// grow to twice what the reader's budget holds, pooled buffers included.
+const replayMemory = 230 << 20
 
 type replayFlags struct {
 	request             ops.Replay
@@ -46,6 +52,9 @@ A folder or S3 sink gets each record exactly once, and the same command resumes 
 			session, err := a.connect(cmd)
 			if err != nil {
 				return err
+			}
+			if os.Getenv("GOMEMLIMIT") == "" {
+				debug.SetMemoryLimit(replayMemory)
 			}
 			return c.run(cmd, session)
 		},

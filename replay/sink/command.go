@@ -40,7 +40,7 @@ func openCommand(ctx context.Context, _ aws.Config, line string, options Options
 	if err := process.Start(); err != nil {
 		return nil, err
 	}
-	c := &Command{pipe: pipe{newEncoder(options.Format, stdin)}, stdin: stdin, process: process, exited: make(chan struct{})}
+	c := &Command{pipe: newPipe(ctx, options.Format, stdin), stdin: stdin, process: process, exited: make(chan struct{})}
 	go func() {
 		defer close(c.exited)
 		if err := process.Wait(); err != nil {

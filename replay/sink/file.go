@@ -23,7 +23,7 @@ type file struct {
 	device    bool
 }
 
-func openFile(_ context.Context, _ aws.Config, path string, options Options) (Sink, error) {
+func openFile(ctx context.Context, _ aws.Config, path string, options Options) (Sink, error) {
 	info, err := os.Stat(path)
 	f := &file{path: path, overwrite: options.Overwrite, device: err == nil && !info.Mode().IsRegular()}
 	switch {
@@ -42,7 +42,7 @@ func openFile(_ context.Context, _ aws.Config, path string, options Options) (Si
 	if err != nil {
 		return nil, errors.Unwrap(err) // without the temporary name
 	}
-	f.encoder = newEncoder(options.Format, f.out)
+	f.pipe = newPipe(ctx, options.Format, f.out)
 	return f, nil
 }
 

@@ -106,12 +106,12 @@ func (f *Folder) Resume(ctx context.Context, run int, last Receipt) error {
 }
 
 // Write implements Sink.
-func (f *Folder) Write(ctx context.Context, batch Batch) error {
+func (f *Folder) Write(_ context.Context, batch Batch) error {
 	file, err := f.file()
 	if err != nil {
 		return err
 	}
-	if err := file.encoder.write(context.WithoutCancel(ctx), batch); err != nil {
+	if err := file.encoder.write(batch); err != nil {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		file.err = err

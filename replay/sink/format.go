@@ -1,14 +1,12 @@
 package sink
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"path"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	pool "github.com/libp2p/go-buffer-pool"
 )
@@ -41,7 +39,7 @@ func FormatOf(name string) (Format, bool) {
 
 // encoder writes batches in one format. write is safe for concurrent use.
 type encoder interface {
-	write(ctx context.Context, batch Batch) error
+	write(batch Batch) error
 	// size is about how many bytes have been written.
 	size() int64
 	finish() error
@@ -69,40 +67,24 @@ type lineEncoder struct {
 	err error
 }
 
-func (e *lineEncoder) write(ctx context.Context, batch Batch) error {
+func (e *lineEncoder) write(batch Batch) error {
 	size := 0
 	for i := range batch.Records {
 		size += len(batch.Records[i].Data)*4/3 + e.overhead
 	}
 	lines := e.encode(pool.Get(size)[:0], batch)
 
-	// A write to a stalled pipe cannot be cancelled, only left behind.
-	done := make(chan error, 1)
-	go func() {
-		defer pool.Put(lines)
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		if e.err == nil {
-			_, e.err = e.w.Write(lines)
-			e.written.Add(int64(len(lines)))
-		}
-		done <- e.err
-	}()
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.err == nil {
+		_, e.err = e.w.Write(lines)
+		e.written.Add(int64(len(lines)))
 	}
-	select {
-	case err := <-done:
-		return err
-	case <-time.After(stalledWrite):
-		return context.Cause(ctx)
+	if e.err == nil { // an abandoned write may still be using it
+		pool.Put(lines)
 	}
+	return e.err
 }
-
-// stalledWrite is how long a cancelled write gets to finish its last line.
-const stalledWrite = 2 * time.Second
 
 func (e *lineEncoder) size() int64   { return e.written.Load() }
 func (e *lineEncoder) finish() error { return nil }

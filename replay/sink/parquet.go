@@ -1,7 +1,6 @@
 package sink
 
 import (
-	"context"
 	"io"
 	"strings"
 	"sync"
@@ -43,7 +42,7 @@ func newParquetEncoder(w io.Writer) *parquetEncoder {
 	)}
 }
 
-func (e *parquetEncoder) write(_ context.Context, batch Batch) error {
+func (e *parquetEncoder) write(batch Batch) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.rows = e.rows[:0]

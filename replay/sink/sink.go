@@ -125,7 +125,7 @@ func (t Target) String() string {
 	}
 }
 
-// Open makes the sink ready, and fails if it cannot be written.
+// Open makes the sink ready, and fails if it cannot be written. When ctx ends, so does a stalled write.
 func (t Target) Open(ctx context.Context, cfg aws.Config, options Options) (Sink, error) {
 	opened, err := openers[t.Kind](ctx, cfg, t.Where, options)
 	if err != nil {

@@ -2,8 +2,12 @@ package sink_test
 
 import (
 	"bytes"
+	"context"
+	"errors"
+	"io"
 	"path/filepath"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -29,6 +33,21 @@ func TestParseTarget(t *testing.T) {
 	for text, want := range map[string]string{"exec: ": "needs a stream or command", "gs://lake/": "not supported", "s3://lake/a/b.jsonl": "use s3://lake/a/"} {
 		_, err := sink.ParseTarget(text)
 		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestCancellingEndsAWriteToAStalledPipe(t *testing.T) {
+	for _, format := range []sink.Format{sink.JSONL, sink.Parquet} {
+		synctest.Test(t, func(t *testing.T) {
+			unread, stalled := io.Pipe()
+			defer unread.Close()
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			out, err := sink.Target{Kind: sink.KindStdout}.Open(ctx, aws.Config{}, sink.Options{Format: format, Stdout: stalled})
+			require.NoError(t, err)
+			err = errors.Join(out.Write(ctx, sink.Batch{Records: make([]consumer.Record, 1)}), out.Close(ctx, true))
+			assert.ErrorIs(t, err, context.DeadlineExceeded)
+		})
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"syscall"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 )
@@ -12,15 +13,52 @@ import (
 // pipe writes to something that its reader may close.
 type pipe struct{ encoder encoder }
 
-func openStdout(_ context.Context, _ aws.Config, _ string, options Options) (Sink, error) {
+// newPipe gives up on a stalled write when ctx ends.
+func newPipe(ctx context.Context, format Format, w io.Writer) pipe {
+	return pipe{newEncoder(format, &abandonable{w: w, ctx: ctx})}
+}
+
+// abandonable leaves a write behind, since one to a stalled pipe cannot be cancelled.
+type abandonable struct {
+	w   io.Writer
+	ctx context.Context
+	err error
+}
+
+func (a *abandonable) Write(p []byte) (int, error) {
+	const grace = 2 * time.Second // to finish the last line
+	if a.err != nil {
+		return 0, a.err
+	}
+	done := make(chan error, 1)
+	go func() {
+		_, err := a.w.Write(p)
+		done <- err
+	}()
+	select {
+	case a.err = <-done:
+	case <-a.ctx.Done():
+		select {
+		case a.err = <-done:
+		case <-time.After(grace):
+			a.err = context.Cause(a.ctx)
+		}
+	}
+	if a.err != nil {
+		return 0, a.err
+	}
+	return len(p), nil
+}
+
+func openStdout(ctx context.Context, _ aws.Config, _ string, options Options) (Sink, error) {
 	if options.Stdout == nil {
 		return nil, errors.New("there is no standard output here; choose another sink")
 	}
-	return pipe{newEncoder(options.Format, options.Stdout)}, nil
+	return newPipe(ctx, options.Format, options.Stdout), nil
 }
 
-func (p pipe) Write(ctx context.Context, batch Batch) error {
-	return pipeError(p.encoder.write(ctx, batch))
+func (p pipe) Write(_ context.Context, batch Batch) error {
+	return pipeError(p.encoder.write(batch))
 }
 
 func (p pipe) Close(context.Context, bool) error { return pipeError(p.encoder.finish()) }
