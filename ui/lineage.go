@@ -33,7 +33,7 @@ type lineageScreen struct {
 
 // branch is a shard's row in the tree. A merged shard hangs under its first parent.
 type branch struct {
-	consumer.Shard
+	*consumer.Shard
 	twigs    string
 	children []consumer.ShardID
 	// place is nil without a consumer. unfinished lists the parents that still hold unread records.
@@ -105,7 +105,7 @@ func (l *lineageScreen) follow() {
 	}
 	l.shown = l.subject.report
 	name := checkpoint.StreamName(l.stream)
-	places := map[consumer.ShardID]*ops.ShardReport{}
+	places := make(map[consumer.ShardID]*ops.ShardReport, len(l.shown.Shards))
 	for i, shard := range l.shown.Shards {
 		if shard.Stream == name {
 			places[shard.Shard] = &l.shown.Shards[i]
@@ -118,25 +118,28 @@ func (l *lineageScreen) follow() {
 }
 
 func (l *lineageScreen) show(lineage *consumer.Lineage, places map[consumer.ShardID]*ops.ShardReport) {
-	under := map[consumer.ShardID][]consumer.Shard{} // the roots are under ""
-	for _, shard := range lineage.Shards() {
+	shards := lineage.Shards()
+	under := map[consumer.ShardID][]*consumer.Shard{} // the roots are under ""
+	for index, shard := range shards {
 		var parent consumer.ShardID
 		if i := slices.IndexFunc(shard.Parents, func(id consumer.ShardID) bool { _, listed := lineage.Shard(id); return listed }); i >= 0 {
 			parent = shard.Parents[i]
 		}
-		under[parent] = append(under[parent], shard)
+		under[parent] = append(under[parent], &shards[index])
 	}
-	rows := make([]branch, 0, len(lineage.Shards()))
-	l.open, l.table.Columns[0].Width = len(lineage.Open()), 6
-	var grow func(shard consumer.Shard, twigs, trunk string, depth int)
-	grow = func(shard consumer.Shard, twigs, trunk string, depth int) {
+	rows := make([]branch, 0, len(shards))
+	l.open, l.table.Columns[0].Width = 0, 6
+	var grow func(shard *consumer.Shard, twigs, trunk string, depth int)
+	grow = func(shard *consumer.Shard, twigs, trunk string, depth int) {
 		b := branch{Shard: shard, twigs: twigs, children: lineage.Children(shard.ID), place: places[shard.ID]}
 		for _, parent := range shard.Parents {
 			if place := places[parent]; place != nil && place.State != ops.ShardFinished && (l.parentsFirst || place.State != ops.ShardCaughtUp) {
 				b.unfinished, b.held = append(b.unfinished, parent), l.parentsFirst
 			}
 		}
-		rows = append(rows, b)
+		if rows = append(rows, b); !shard.Closed() {
+			l.open++
+		}
 		l.table.Columns[0].Width = max(l.table.Columns[0].Width, len([]rune(twigs))+len(shard.ID.Short()))
 		for i, child := range under[shard.ID] {
 			twig, below := "├─", "│ "
