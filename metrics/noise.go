@@ -9,7 +9,7 @@ import (
 const (
 	// trimmed is the share of values that a typical value ignores at each end. A median
 	// would jump on iterator ages, which come in whole seconds, and a mean on one burst.
-	trimmed = 0.2
+	trimmed = 0.3
 	// standardErrors and leastRise together say how far a run must lie above its baseline.
 	// The second covers drift that is too slow to show inside the baseline.
 	standardErrors = 3

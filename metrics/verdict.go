@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -121,7 +122,14 @@ func (j *judgement) sayOfBaseline(format string, args ...any) {
 	}
 }
 
-const ageResolution = 250
+// ageResolution is the least change of an iterator age that means anything. Ages that come in
+// whole seconds flip between two values, and the share of each varies more than their spread shows.
+func ageResolution(age Series) float64 {
+	if slices.ContainsFunc(age.Points, func(p Point) bool { return math.Mod(p.Value, 1000) != 0 }) {
+		return 250
+	}
+	return 600
+}
 
 func (j *judgement) measure(e Experiment) {
 	add := func(name SignalName, unit Unit, series Series, resolution float64, definition string) {
@@ -136,7 +144,7 @@ func (j *judgement) measure(e Experiment) {
 	}
 	s := e.Stream
 	add(Throttles, CallsPerMinute, s.Throttles, 0, "GetRecords calls that Kinesis refused, of all readers: the mean of each minute's ReadProvisionedThroughputExceeded sum.")
-	add(IteratorAge, Milliseconds, s.IteratorAge, ageResolution, "How far behind the slowest polling reader was: each minute's maximum of GetRecords.IteratorAgeMilliseconds.")
+	add(IteratorAge, Milliseconds, s.IteratorAge, ageResolution(s.IteratorAge), "How far behind the slowest polling reader was: each minute's maximum of GetRecords.IteratorAgeMilliseconds.")
 	switch {
 	case len(e.BatchTime.Points) == 0:
 	case e.BatchTimeEstimated:
@@ -167,7 +175,7 @@ func (j *judgement) measureShard(shard ShardSeries, baseline Window) {
 	throttles := &Signal{Name: Throttles, Unit: CallsPerMinute, Series: shard.Throttles}
 	age := &Signal{Name: IteratorAge, Unit: Milliseconds, Series: shard.IteratorAge}
 	throttles.compareThrottles(baseline, j.Settled)
-	age.compare(baseline, j.Settled, ageResolution)
+	age.compare(baseline, j.Settled, ageResolution(shard.IteratorAge))
 	var figures []string
 	for _, signal := range []*Signal{age, throttles} {
 		if signal.State == Rose {

@@ -34,6 +34,9 @@ type Options struct {
 	Connect func(ops.Context, context.Context, func() (string, error)) (*ops.Session, error)
 	// Inspect is opened at once, if it names a consumer.
 	Inspect ops.Inspect
+	// Watch is begun at once, if it names a stream. WatchInterval, if set, replaces ops.WatchInterval.
+	Watch         ops.Watch
+	WatchInterval time.Duration
 	// Theme overrides the remembered one.
 	Theme string
 	// ReadOnly holds in every context that the console switches to.
@@ -59,7 +62,8 @@ type Console struct {
 	// frame is what was drawn last, and so what the mouse points at.
 	frame widget.Block
 
-	jobs []*job
+	jobs  []*job
+	watch *watch
 
 	// tick is the pace of the pending tick, or 0. Only the tick with tickStamp counts.
 	tick      time.Duration
@@ -117,7 +121,7 @@ func (c *Console) Init() tea.Cmd {
 	if c.options.Inspect.Consumer != "" {
 		cmds = append(cmds, c.openConsumer(c.options.Inspect))
 	}
-	return tea.Batch(cmds...)
+	return tea.Batch(append(cmds, c.openWatch(c.options.Watch))...)
 }
 
 // Update implements tea.Model.

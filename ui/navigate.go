@@ -31,6 +31,7 @@ func destinations() []destination {
 		{"3", "Batches", hasBatches, newBatches},
 		{"4", "Records", hasStream, newUnprocessedRecords},
 		{"5", jobsTab, nil, newJobs},
+		{"6", cutoverTab, hasCutover, newCutover},
 	}
 }
 
@@ -142,6 +143,7 @@ func (c *Console) commands() []command {
 	return append(commands,
 		command{"open", "CONSUMER", c.recentNames(), c.openLocation},
 		command{"stream", "STREAM", home.names(streamPlace), func(name string) tea.Cmd { return c.push(newStreamRecords(name)) }},
+		command{"watch", "STREAM", home.names(streamPlace), func(name string) tea.Cmd { return c.openWatch(ops.Watch{Stream: name}) }},
 		command{"browse", "", []string{ops.Buckets}, func(location string) tea.Cmd { return c.push(newBrowser(location)) }},
 		command{"replay", "", nil, func(stream string) tea.Cmd { return c.push(newReplayForm(c.replayOf(stream))) }},
 		command{"context", "NAME", home.names(contextPlace), switchWith(func(next *ops.Context, name string) { *next = ops.Context{Name: name} })},

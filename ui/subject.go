@@ -109,7 +109,7 @@ func (s *subject) tick() tea.Cmd {
 		s.task.loaded = time.Now()
 		s.show(report)
 	}
-	if s.report == nil || s.task.busy || s.paused ||
+	if s.report == nil || s.task.busy || s.paused || s.owner.c.watching(s) ||
 		time.Since(s.task.ended) < refreshPause+time.Duration(len(s.report.Shards))*pausePerShard {
 		return nil
 	}

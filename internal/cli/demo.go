@@ -45,6 +45,9 @@ AWS profile, and leaves your config folder alone. Without a terminal it prints t
 			if d.list {
 				return listScenarios(cmd.OutOrStdout())
 			}
+			if cutover, ok := cutoverNamed(strings.Join(args, "")); ok {
+				return d.runCutover(cmd, cutover, a.context.ReadOnly)
+			}
 			chosen, err := scenario.ByName(append(args, scenario.Default)[0])
 			if err != nil {
 				return err
@@ -66,6 +69,7 @@ func listScenarios(w io.Writer) error {
 			fmt.Fprintf(table, "%s\t%s\n", s.Name, s.Description)
 		}
 	}
+	listCutovers(table)
 	return table.Flush()
 }
 

@@ -60,6 +60,7 @@ Exit status: 0 clean, 1 contaminated, 2 could not watch, 3 inconclusive.`,
 	flags.StringVar(&request.End, "end", "", "the `TIME` to stop at, or a span from now such as +30m")
 	flags.StringVar(&request.Baseline, "baseline", "", "the incumbent's uncontended history: a `SPAN` before the start, or FROM..TO (default 1h)")
 	flags.StringVar(&request.Checkpoint, "checkpoint", "", "the incumbent, as a `CONSUMER`, to tell who fell behind")
+	flags.StringArrayVar(&request.Options, "option", nil, "a job's option that its checkpoint does not record, as `NAME=VALUE`")
 	flags.StringArrayVar(&request.ExpectStopped, "expect-stopped", nil, "raise the alarm if this `CONSUMER` writes its checkpoint after the start")
 	flags.StringArrayVar(&request.Spark, "spark", nil, "a Spark UI or history server, or a stages, progress or event-log file; repeat it for each `SOURCE`")
 	flags.IntVar(&request.Slots, "slots", 0, "the candidate's task slots, where --spark does not tell")

@@ -23,8 +23,8 @@ func (e *Evidence) lagging(s *Stream) []*Shard {
 		if e.Stalled() || e.sparkSilent() {
 			return nil
 		}
-		// What has arrived since the batch began is no sign of slowness.
-		wait += e.Now.Sub(e.Progress.Log.Last.Planned)
+		// What has arrived since the batch began is no sign of slowness. The job's clock may be ahead of ours.
+		wait += max(e.Now.Sub(e.Progress.Log.Last.Planned), 0)
 		return s.where(func(shard *Shard) bool {
 			return shard.Basis == checkpoint.Stored && e.Lag(shard) > wait && !inQuietGap(s, shard) && !stuckOnEmpty(s, shard)
 		})

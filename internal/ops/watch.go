@@ -37,7 +37,9 @@ type Watch struct {
 	// Baseline is a span before Start, or FROM..TO.
 	Baseline string
 	// Checkpoint is the incumbent's.
-	Checkpoint    string
+	Checkpoint string
+	// Options are what the checkpoints do not record, as NAME=VALUE.
+	Options       []string
 	ExpectStopped []string
 	Spark         []string
 	// Slots and Floor are the candidate's, for the read-time model.
@@ -52,6 +54,7 @@ func (r Watch) Args() []string {
 	args.flag("end", r.End)
 	args.flag("baseline", r.Baseline)
 	args.flag("checkpoint", r.Checkpoint)
+	args = append(args, Inspect{Options: r.Options}.optionFlags()...)
 	args.flag("expect-stopped", r.ExpectStopped...)
 	for _, source := range r.Spark {
 		args.flag("spark", timing.Redact(source))

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/shardscope/shardscope/checkpoint"
-	"github.com/shardscope/shardscope/checkpoint/formats"
 	"github.com/shardscope/shardscope/checkpoint/spark"
 	"github.com/shardscope/shardscope/consumer"
 	"github.com/shardscope/shardscope/internal/diagnose"
@@ -30,7 +29,7 @@ type watchedJob struct {
 }
 
 func (w *Watcher) openJob(ctx context.Context, location string) (*watchedJob, error) {
-	reader, err := formats.Open(ctx, w.session.cfg, location, checkpoint.Options{Stream: w.request.Stream})
+	reader, _, err := Inspect{Consumer: location, Stream: w.request.Stream, Options: w.request.Options}.open(ctx, w.session)
 	return &watchedJob{reader: reader}, err
 }
 

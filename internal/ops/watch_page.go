@@ -20,7 +20,7 @@ const (
 	// reportMark is in every saved report, so that a watch replaces no other kind of file.
 	reportMark = "<!-- shardscope watch report, version 1 -->"
 
-	methodText = "Baseline and Run are typical values: the mean of the points without their highest and lowest fifth (for throttles, the plain mean). " +
+	methodText = "Baseline and Run are typical values: the mean of the points without their highest and lowest 30% (for throttles, the plain mean). " +
 		"Noise is the baseline plus three standard errors, allowing for autocorrelation, and at least 15%. A missing point is never counted as zero. " +
 		"The minute of the start and the newest three minutes do not decide."
 	readersText = "Readers is bytes read over bytes written, less any backlog that was worked off. Fan-out consumers have their own quota and are not counted."

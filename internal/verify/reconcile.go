@@ -240,8 +240,8 @@ func (r *reconciler) match(rows, records []entry) {
 			if (one.sub != unknown) != exact {
 				continue
 			}
-			vague = vague || !exact
 			chosen := r.choose(one, records, &next)
+			vague = vague || !exact && chosen != nil
 			switch {
 			case chosen == nil:
 				r.outside++
