@@ -82,7 +82,7 @@ linters:
             - &ops {pkg: github.com/shardscope/shardscope/internal/ops, desc: it is a higher layer}
             - &sandbox {pkg: github.com/shardscope/shardscope/internal/sandbox, desc: it is for the demo and tests}
         replay:
-          files: ["${config-path}/replay/**", "!$test"]
+          files: ["${config-path}/replay/**", "${config-path}/consume/**", "!$test"]
           deny:
             - *cli
             - *ui
@@ -118,6 +118,7 @@ linters:
             - "${config-path}/internal/storage/**"
             - "${config-path}/internal/awsconn/**"
             - "${config-path}/internal/text/**"
+            - "${config-path}/internal/wait/**"
             - "!$test"
           deny:
             - *cli

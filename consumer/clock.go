@@ -18,6 +18,14 @@ func (c *serverClock) now() time.Time {
 	return time.Now().Add(time.Duration(c.offset.Load())).Round(0).UTC()
 }
 
+// earliestNow errs the other way, for a start.
+func (c *serverClock) earliestNow() time.Time {
+	if c.offset.Load() == 0 {
+		return c.now()
+	}
+	return c.now().Add(-time.Second)
+}
+
 // observe keeps the offset while replies agree with it. A Date is cut to the second,
 // so a new offset takes the end of that second: a "now" that is early would hide records.
 func (c *serverClock) observe(date, sent, received time.Time) {

@@ -17,8 +17,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/kinesis/types"
 	"github.com/gofrs/flock"
 
-	"github.com/shardscope/shardscope/internal/awsconn"
 	"github.com/shardscope/shardscope/internal/text"
+	"github.com/shardscope/shardscope/internal/wait"
 )
 
 const (
@@ -131,7 +131,7 @@ func (s *Stream) awaitActive(ctx context.Context, name string) (string, error) {
 		if c := reply.ConsumerDescription; c != nil && c.ConsumerStatus == types.ConsumerStatusActive {
 			return aws.ToString(c.ConsumerARN), nil
 		}
-		if err := awsconn.Sleep(ctx, 250*time.Millisecond); err != nil {
+		if err := wait.Sleep(ctx, 250*time.Millisecond); err != nil {
 			return "", err
 		}
 	}

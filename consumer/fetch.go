@@ -43,7 +43,7 @@ type fetch struct {
 }
 
 func (f *fetch) run(ctx context.Context) (*Page, error) {
-	return awsconn.Retry(ctx, f.stream.cfg, awsconn.Steady, func() (*Page, error) {
+	return awsconn.Retry(ctx, f.stream.cfg, f.options.Retries.patience(), func() (*Page, error) {
 		f.page = &Page{lease: lease{budget: f.memory}}
 		if err := f.attempt(ctx); err != nil {
 			f.page.Release()

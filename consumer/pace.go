@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/shardscope/shardscope/internal/awsconn"
+	"github.com/shardscope/shardscope/internal/wait"
 )
 
 // A shard's read quota, shared by every consumer that polls it.
@@ -119,6 +119,12 @@ func (p *pacer) delay(pace Pace) time.Duration {
 	return time.Until(later(p.paid, oldest.Add(limits.window)))
 }
 
+func (p *pacer) due(pace Pace) time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.delay(pace)
+}
+
 // turn is one call's place in the pacer.
 type turn struct {
 	pacer   *pacer
@@ -141,7 +147,7 @@ func (p *pacer) wait(ctx context.Context, pace Pace, claim bool) (turn, error) {
 		if delay <= 0 {
 			return next, ctx.Err()
 		}
-		if err := awsconn.Sleep(ctx, delay); err != nil {
+		if err := wait.Sleep(ctx, delay); err != nil {
 			return turn{}, err
 		}
 	}

@@ -29,6 +29,7 @@ type Page struct {
 
 	all    []Record // before the range was applied
 	served int      // Kinesis records, before deaggregation
+	full   bool     // it has as many as were asked for
 	wire   int      // bytes of reply
 	next   string   // iterator
 	took   time.Duration

@@ -108,7 +108,11 @@ func (r *readRun) readShard(ctx context.Context, shard Shard, parents []chan str
 			return err
 		}
 		if closed && !shard.Closed() && r.work.Adopt != nil {
-			return r.startChildren(ctx, shard.ID)
+			lineage, err := r.stream.awaitChildren(ctx, shard.ID)
+			if err == nil {
+				r.start(ctx, lineage)
+			}
+			return err
 		}
 	}
 	return nil
@@ -132,22 +136,18 @@ func (r *readRun) readRange(ctx context.Context, next Range) (closed bool, err e
 	}
 }
 
-// startChildren follows a reshard that happened during the read. ListShards can lag behind it.
-func (r *readRun) startChildren(ctx context.Context, parent ShardID) error {
-	listed := func() bool { return len(r.stream.Lineage().Children(parent)) > 0 }
-	lineage, err := awsconn.Retry(ctx, r.stream.cfg, awsconn.Steady, func() (*Lineage, error) {
+// awaitChildren lists the shards until those that follow a closed one appear. ListShards can lag.
+func (s *Stream) awaitChildren(ctx context.Context, parent ShardID) (*Lineage, error) {
+	listed := func() bool { return len(s.Lineage().Children(parent)) > 0 }
+	return awsconn.Retry(ctx, s.cfg, awsconn.Steady, func() (*Lineage, error) {
 		if !listed() {
-			if err := r.stream.Refresh(ctx); err != nil {
+			if err := s.relist(ctx); err != nil {
 				return nil, err
 			}
 		}
 		if !listed() {
 			return nil, fmt.Errorf("%s is closed, but no shard follows it: %w", parent, awsconn.ErrIncomplete)
 		}
-		return r.stream.Lineage(), nil
+		return s.Lineage(), nil
 	})
-	if err == nil {
-		r.start(ctx, lineage)
-	}
-	return err
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/shardscope/shardscope/internal/awsconn"
+	"github.com/shardscope/shardscope/internal/wait"
 )
 
 const (
@@ -26,13 +27,30 @@ type ReadOptions struct {
 	AllowDataLoss bool
 	// Follow waits for new records at the tip.
 	Follow bool
-	// TrustZeroLag takes a lag of 0 for the tip even on a page that has records. That saves
+	// TrustZeroLag takes a lag of 0 for the tip even on a page that has records, unless it is full. That saves
 	// a call, but some servers report 0 early, so it suits only a reader that will come back.
 	TrustZeroLag bool
 	// PageLimit caps the Kinesis records in one page.
 	PageLimit int
+	// Retries, if set, replaces the patience with failures other than throttles.
+	Retries Retries
 	// Counters, if set, is updated as the read goes.
 	Counters *Counters
+}
+
+// Retries bound the attempts at one call.
+type Retries struct {
+	Attempts              int
+	Interval, MaxInterval time.Duration
+}
+
+func (r Retries) patience() awsconn.Patience {
+	patience := awsconn.Steady
+	if r.Attempts > 0 {
+		patience.Failures, patience.FailureTime = r.Attempts, patience.ThrottleTime
+		patience.Interval, patience.MaxInterval = r.Interval, r.MaxInterval
+	}
+	return patience
 }
 
 // Reader reads one range, a page at a time. It is not safe for concurrent use.
@@ -72,7 +90,7 @@ func (s *Stream) NewReader(r Range, options ReadOptions) *Reader {
 	case "":
 		r.From.Type = TrimHorizon
 	case Latest: // which would move each time the iterator is renewed
-		r.From = AtTime(s.Now())
+		r.From = AtTime(s.clock.earliestNow().Truncate(time.Millisecond))
 	default:
 	}
 	reader := &Reader{stream: s, options: options, memory: s.memory, pacer: s.pacer(r.Shard), rest: r}
@@ -88,7 +106,7 @@ func (r *Reader) Next(ctx context.Context) (*Page, error) {
 		return nil, io.EOF
 	}
 	if r.caughtUp && r.options.Follow {
-		if err := awsconn.Sleep(ctx, followInterval); err != nil {
+		if err := wait.Sleep(ctx, followInterval); err != nil {
 			return nil, err
 		}
 	}
@@ -165,7 +183,7 @@ func (s *Stream) checkEnd(ctx context.Context, id ShardID, page *Page) error {
 	if page.next != "" || page.hasChildren || closed() {
 		return nil
 	}
-	if err := s.Refresh(ctx); err != nil || closed() {
+	if err := s.relist(ctx); err != nil || closed() {
 		return err
 	}
 	return fmt.Errorf("%w: %w: it has no iterator, yet the shard is open", errRestart, awsconn.ErrIncomplete)
@@ -187,7 +205,7 @@ func (r *Reader) advance(page *Page) {
 	}
 
 	page.Closed = page.next == "" && !ended
-	r.caughtUp = !ended && page.next != "" && page.Lag == 0 && (page.served == 0 || r.options.TrustZeroLag)
+	r.caughtUp = !ended && page.next != "" && page.Lag == 0 && (page.served == 0 || r.options.TrustZeroLag && !page.full)
 	if page.served == 0 {
 		scanned := now.Add(-page.Lag)
 		ended = ended || r.pastEndInQuiet(page, scanned)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/shardscope/shardscope/internal/awsconn"
+	"github.com/shardscope/shardscope/internal/wait"
 )
 
 const (
@@ -156,7 +157,7 @@ func (s *slicer) work(ctx context.Context, from feed, sl *slice) error {
 				return err
 			}
 		}
-		if err := awsconn.Sleep(ctx, time.Until(s.fanOut.readyAt(from))); err != nil {
+		if err := wait.Sleep(ctx, time.Until(s.fanOut.readyAt(from))); err != nil {
 			return err
 		}
 		if err := s.await(ctx, func() bool { sl = s.split(); return sl != nil }); err != nil {
@@ -205,7 +206,7 @@ var errNoRoom = errors.New("the spill is full")
 func (s *slicer) read(ctx context.Context, from feed, sl *slice) error {
 	for finished := false; !finished; {
 		for !s.hasRoom(sl, 0) {
-			if err := awsconn.Sleep(ctx, recheck); err != nil {
+			if err := wait.Sleep(ctx, recheck); err != nil {
 				return err
 			}
 		}

@@ -36,8 +36,8 @@ func (r *Reader) poll(ctx context.Context) (*Page, error) {
 		return nil, err
 	}
 	r.sizes.observe(page)
-	r.iterator = page.next
-	if !settled && page.served == limit && r.atHorizonsEdge(page) {
+	r.iterator, page.full = page.next, page.served == limit
+	if !settled && page.full && r.atHorizonsEdge(page) {
 		page.Release()
 		return nil, errRestart
 	}

@@ -71,6 +71,7 @@ type Stream struct {
 	mu      sync.Mutex // guards the fields below
 	info    Info
 	lineage *Lineage
+	listed  time.Time
 	pacers  map[ShardID]*pacer
 	probes  map[probeKey]*prober
 }
@@ -138,14 +139,24 @@ func (s *Stream) Refresh(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	s.mu.Lock()
+	s.info = info
+	s.mu.Unlock()
+	return s.relist(ctx)
+}
+
+func (s *Stream) relist(ctx context.Context) error {
+	asked := time.Now()
 	shards, err := s.listShards(ctx)
 	if err != nil {
-		return fmt.Errorf("list the shards of %s: %w", info.Name, err)
+		return fmt.Errorf("list the shards of %s: %w", s.Info().Name, err)
 	}
 	lineage := NewLineage(shards)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.info, s.lineage = info, lineage
+	if !asked.Before(s.listed) { // a slow reply must not undo a newer one
+		s.lineage, s.listed = lineage, asked
+	}
 	return nil
 }
 

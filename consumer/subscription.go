@@ -20,6 +20,7 @@ import (
 	pool "github.com/libp2p/go-buffer-pool"
 
 	"github.com/shardscope/shardscope/internal/awsconn"
+	"github.com/shardscope/shardscope/internal/wait"
 )
 
 const (
@@ -48,7 +49,7 @@ func (f *FanOut) readyAt(from feed) time.Time {
 }
 
 func (f *FanOut) subscribe(ctx context.Context, from feed, at Position) (*subscription, error) {
-	if err := awsconn.Sleep(ctx, time.Until(f.readyAt(from))); err != nil {
+	if err := wait.Sleep(ctx, time.Until(f.readyAt(from))); err != nil {
 		return nil, err
 	}
 	at = f.stream.startingPosition(at)

@@ -15,6 +15,7 @@ import (
 	"github.com/shardscope/shardscope/consumer"
 	"github.com/shardscope/shardscope/internal/awsconn"
 	"github.com/shardscope/shardscope/internal/storage"
+	"github.com/shardscope/shardscope/internal/wait"
 	"github.com/shardscope/shardscope/metrics"
 	"github.com/shardscope/shardscope/replay/sink"
 )
@@ -33,14 +34,13 @@ type Job struct {
 	// loops is set when the sink is a stream that is being read.
 	loops    bool
 	counters consumer.Counters
+	gate     wait.Gate
 
 	mu             sync.Mutex // guards the fields below
 	state          *state
 	sink           sink.Sink
 	started, ended time.Time
 	atStart        Progress
-	// resumed is closed unless the job is paused.
-	resumed chan struct{}
 }
 
 // Prepare checks a request and resolves its range, or takes it from the journal of an
@@ -52,9 +52,8 @@ func Prepare(ctx context.Context, cfg aws.Config, request Request, env Environme
 	}
 	j := &Job{
 		settings: parsed, cfg: awsconn.Pooled(cfg), env: env, request: request,
-		streams: map[string]*consumer.Stream{}, resumed: make(chan struct{}),
+		streams: map[string]*consumer.Stream{},
 	}
-	close(j.resumed)
 	if info, err := os.Stat(j.target.Where); err == nil && j.target.Kind == sink.KindFile && info.Mode().IsRegular() && !request.Overwrite {
 		return nil, fmt.Errorf("cannot write to %s: %w", j.target, sink.ErrFileExists)
 	}
@@ -180,39 +179,7 @@ func (j *Job) Format() sink.Format { return j.format }
 func (j *Job) Resumable() bool { return j.journal != nil }
 
 // Pause holds every shard after the page that it is on.
-func (j *Job) Pause() {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if !j.paused() {
-		j.resumed = make(chan struct{})
-	}
-}
+func (j *Job) Pause() { j.gate.Pause() }
 
 // Resume ends a pause.
-func (j *Job) Resume() {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if j.paused() {
-		close(j.resumed)
-	}
-}
-
-func (j *Job) paused() bool {
-	select {
-	case <-j.resumed:
-		return false
-	default:
-		return true
-	}
-}
-
-func (j *Job) waitWhilePaused(ctx context.Context) error {
-	j.mu.Lock()
-	resumed := j.resumed
-	j.mu.Unlock()
-	select {
-	case <-resumed:
-	case <-ctx.Done():
-	}
-	return context.Cause(ctx)
-}
+func (j *Job) Resume() { j.gate.Resume() }

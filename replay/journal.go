@@ -159,12 +159,8 @@ func (jn *journal) save(ctx context.Context, name string, s *state, version stor
 	if err != nil {
 		return "", err
 	}
-	if version == "" {
-		version, err = jn.store.Create(ctx, name, data)
-	} else {
-		version, err = jn.store.Replace(ctx, name, data, version)
-	}
-	if errors.Is(err, storage.ErrChanged) || errors.Is(err, fs.ErrExist) {
+	version, err = storage.Swap(ctx, jn.store, name, data, version)
+	if errors.Is(err, storage.ErrChanged) {
 		return "", ErrFenced
 	}
 	if err != nil {

@@ -108,7 +108,7 @@ func (j *Job) Progress() Progress {
 func (j *Job) progress() Progress {
 	s := j.state
 	p := Progress{
-		Totals: s.Totals, Paused: j.paused(), Complete: s.Complete, Resumed: s.Run > 1 || s.Run == 1 && j.started.IsZero(),
+		Totals: s.Totals, Paused: j.gate.Paused(), Complete: s.Complete, Resumed: s.Run > 1 || s.Run == 1 && j.started.IsZero(),
 		Throttles: j.counters.Throttles.Load(), Retries: j.counters.Retries.Load(),
 	}
 	p.Losses = slices.Clone(p.Losses)

@@ -92,8 +92,11 @@ func (r *Request) parse() (s settings, err error) {
 	if s.target, err = sink.ParseTarget(r.Sink); err != nil {
 		return s, err
 	}
-	if s.format, err = r.format(s.target); err != nil {
+	if s.format, err = s.target.Format(r.Format); err != nil {
 		return s, err
+	}
+	if r.Format == "" && r.Map != "" && s.target.Kind == sink.KindStdout {
+		s.format = sink.Raw // as jq would print it
 	}
 	if err := s.parseOptions(r); err != nil {
 		return s, err
@@ -152,19 +155,6 @@ func (r *Request) positions(now time.Time) (from, to consumer.Position, err erro
 		return from, to, fmt.Errorf("--to: %w", err)
 	}
 	return from, to, nil
-}
-
-func (r *Request) format(target sink.Target) (sink.Format, error) {
-	if r.Format != "" {
-		return sink.ParseFormat(r.Format)
-	}
-	if format, ok := sink.FormatOf(target.Where); ok && target.Kind == sink.KindFile {
-		return format, nil
-	}
-	if r.Map != "" && target.Kind == sink.KindStdout {
-		return sink.Raw, nil // as jq would print it
-	}
-	return sink.JSONL, nil
 }
 
 func (s *settings) parseOptions(r *Request) (err error) {

@@ -9,12 +9,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/shardscope/shardscope/internal/awsconn"
+	"github.com/shardscope/shardscope/internal/wait"
 	"github.com/shardscope/shardscope/replay/sink"
 )
-
-// windDown is how long a cancelled run gets to save what it has.
-const windDown = 20 * time.Second
 
 var errLimitReached = errors.New("the limit is reached")
 
@@ -40,7 +37,7 @@ func (j *Job) Run(ctx context.Context) error {
 	if err := j.checkConsent(ctx); err != nil {
 		return err
 	}
-	saving, stop := outlive(ctx, windDown)
+	saving, stop := wait.Outlive(ctx)
 	defer stop()
 	commits, err := j.begin(ctx)
 	if err != nil {
@@ -60,22 +57,12 @@ func (j *Job) Run(ctx context.Context) error {
 	return errors.Join(err, r.leftovers)
 }
 
-// outlive gives a context that ends some time after ctx.
-func outlive(ctx context.Context, by time.Duration) (context.Context, func()) {
-	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() {
-		_ = awsconn.Sleep(longer, by)
-		cancel()
-	})
-	return longer, func() { stop(); cancel() }
-}
-
 func (r *run) read(ctx, saving context.Context) error {
 	if r.state.Complete {
 		return nil
 	}
 	if r.loops { // so that what is put arrives after the range's end
-		if err := awsconn.Sleep(ctx, min(2*time.Second, r.state.Now.Add(2*time.Second).Sub(r.streams[r.target.Where].Now()))); err != nil {
+		if err := wait.Sleep(ctx, min(2*time.Second, r.state.Now.Add(2*time.Second).Sub(r.streams[r.target.Where].Now()))); err != nil {
 			return err
 		}
 	}
@@ -83,7 +70,7 @@ func (r *run) read(ctx, saving context.Context) error {
 	defer cancel(nil)
 	var ticking sync.WaitGroup
 	ticking.Go(func() {
-		for awsconn.Sleep(reading, commitInterval) == nil {
+		for wait.Sleep(reading, commitInterval) == nil {
 			if err := r.commits.commit(saving); err != nil {
 				cancel(err)
 			}

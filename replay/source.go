@@ -93,7 +93,7 @@ func (s *sourceRun) adopt(shard consumer.Shard) (consumer.Range, bool) {
 
 // take puts a page through the filter into the sink, and moves its shard on.
 func (s *sourceRun) take(ctx, saving context.Context, page *consumer.Page) error {
-	if err := s.waitWhilePaused(ctx); err != nil {
+	if err := s.gate.Pass(ctx); err != nil {
 		return err
 	}
 	batch := sink.Batch{Stream: s.stream.Info().Name, Shard: page.Rest.Shard, Records: page.Records}

@@ -1,6 +1,7 @@
 package awsconn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -49,6 +50,8 @@ type Patience struct {
 	FailureTime time.Duration
 	// ThrottleTime bounds the whole call.
 	ThrottleTime time.Duration
+	// Interval and MaxInterval, if set, are the first wait and the longest.
+	Interval, MaxInterval time.Duration
 }
 
 var (
@@ -68,7 +71,7 @@ func Retry[T any](ctx context.Context, cfg aws.Config, patience Patience, call f
 		renewed     bool
 	)
 	waits := backoff.NewExponentialBackOff()
-	waits.InitialInterval, waits.MaxInterval = 100*time.Millisecond, 5*time.Second
+	waits.InitialInterval, waits.MaxInterval = cmp.Or(patience.Interval, 100*time.Millisecond), cmp.Or(patience.MaxInterval, 5*time.Second)
 	return backoff.Retry(ctx, func() (T, error) {
 		started := time.Now()
 		result, err := call()
@@ -84,20 +87,10 @@ func Retry[T any](ctx context.Context, cfg aws.Config, patience Patience, call f
 			if failures++; failures == 1 {
 				failingFrom = started
 			}
-			if failures == 1 || failures < patience.Failures && time.Since(failingFrom) < patience.FailureTime {
+			if failures < patience.Failures && (failures == 1 || time.Since(failingFrom) < patience.FailureTime) {
 				return result, err
 			}
 		}
 		return result, backoff.Permanent(err)
 	}, backoff.WithBackOff(waits), backoff.WithMaxElapsedTime(patience.ThrottleTime))
-}
-
-// Sleep waits for d, or until ctx ends.
-func Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }

@@ -99,11 +99,7 @@ func (c *replayFlags) run(cmd *cobra.Command, session *ops.Session) error {
 		}
 		return err
 	}
-	stdio := ops.Stdio{In: cmd.InOrStdin(), Out: out, Err: messages}
-	if isTerminal(out) {
-		stdio.Out = terminalSafe{out}
-	}
-	job, err := session.PlanReplay(ctx, c.request, stdio)
+	job, err := session.PlanReplay(ctx, c.request, stdioOf(cmd))
 	switch {
 	case err != nil:
 		return err
@@ -160,6 +156,14 @@ func (c *replayFlags) outcome(job *replay.Job, err error, messages io.Writer) er
 	default:
 		return err
 	}
+}
+
+func stdioOf(cmd *cobra.Command) ops.Stdio {
+	stdio := ops.Stdio{In: cmd.InOrStdin(), Out: cmd.OutOrStdout(), Err: cmd.ErrOrStderr()}
+	if isTerminal(stdio.Out) {
+		stdio.Out = terminalSafe{stdio.Out}
+	}
+	return stdio
 }
 
 // terminalSafe keeps payloads from driving the terminal that they are printed on.

@@ -15,7 +15,7 @@ import (
 	"github.com/charmbracelet/x/term"
 
 	"github.com/shardscope/shardscope/consumer"
-	"github.com/shardscope/shardscope/internal/awsconn"
+	"github.com/shardscope/shardscope/internal/wait"
 	"github.com/shardscope/shardscope/internal/text"
 	"github.com/shardscope/shardscope/replay"
 	"github.com/shardscope/shardscope/replay/sink"
@@ -151,7 +151,7 @@ func showProgressBar(w io.Writer, job *replay.Job) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var drawing sync.WaitGroup
 	drawing.Go(func() {
-		for awsconn.Sleep(ctx, 250*time.Millisecond) == nil {
+		for wait.Sleep(ctx, 250*time.Millisecond) == nil {
 			width := 80
 			if file, ok := w.(*os.File); ok {
 				if columns, _, err := term.GetSize(file.Fd()); err == nil && columns > 0 {

@@ -92,6 +92,7 @@ var commands = []func(*app) *cobra.Command{
 	inspectCommand,
 	replayCommand,
 	putCommand,
+	consumeCommand,
 	watchCommand,
 	verifyCommand,
 	lintCommand,

@@ -34,14 +34,7 @@ func (r Replay) Args() []string {
 	args.flag("format", r.Format)
 	args.flag("journal", r.Journal)
 	args.toggle("overwrite", r.Overwrite)
-	for _, pair := range r.Options {
-		name, value, _ := strings.Cut(pair, "=")
-		if forSink, _ := new(sink.KinesisOptions).Set(strings.TrimSpace(name), value); forSink {
-			args.flag("option", pair)
-		} else {
-			args = append(args, Inspect{Options: []string{pair}}.optionFlags()...) // which leaves secrets out
-		}
-	}
+	args.options(r.Options)
 	args.flag("pace", r.Pace)
 	if r.FanOut > 0 {
 		args.flag("fan-out", strconv.Itoa(r.FanOut))
@@ -50,6 +43,18 @@ func (r Replay) Args() []string {
 	args.toggle("allow-data-loss", r.AllowDataLoss)
 	args.toggle("yes", r.Yes)
 	return args
+}
+
+// options adds those of a Kinesis sink or a connector, but no secret.
+func (a *arguments) options(pairs []string) {
+	for _, pair := range pairs {
+		name, value, _ := strings.Cut(pair, "=")
+		if forSink, _ := new(sink.KinesisOptions).Set(strings.TrimSpace(name), value); forSink {
+			a.flag("option", pair)
+		} else {
+			*a = append(*a, Inspect{Options: []string{pair}}.optionFlags()...)
+		}
+	}
 }
 
 // Stdio is the standard streams that an operation may use. The console has none to give.

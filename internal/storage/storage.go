@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -85,6 +86,18 @@ func Open(cfg aws.Config, root Location) Store {
 		return newBucket(cfg, root)
 	}
 	return disk{root: root.Path}
+}
+
+// Swap is Replace, or Create if version is "". Either way a lost race is ErrChanged.
+func Swap(ctx context.Context, store Store, name string, data []byte, version Version) (Version, error) {
+	if version != "" {
+		return store.Replace(ctx, name, data, version)
+	}
+	version, err := store.Create(ctx, name, data)
+	if errors.Is(err, fs.ErrExist) {
+		return "", fmt.Errorf("%s: %w", name, ErrChanged)
+	}
+	return version, err
 }
 
 // ReadLimited reads everything, or fails with ErrTooLarge.

@@ -29,6 +29,8 @@ func openFile(ctx context.Context, _ aws.Config, path string, options Options) (
 	switch {
 	case f.device:
 		f.out, err = os.OpenFile(path, os.O_WRONLY, 0)
+	case options.Append:
+		f.out, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
 	case err == nil && !options.Overwrite:
 		return nil, ErrFileExists
 	case options.InPlace:

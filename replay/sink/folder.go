@@ -29,6 +29,7 @@ type Folder struct {
 	mu      sync.Mutex // guards the fields below
 	run     int
 	number  int // of the last file begun
+	label   string
 	current *File
 }
 
@@ -125,7 +126,7 @@ func (f *Folder) file() (*File, error) {
 	defer f.mu.Unlock()
 	if f.current == nil {
 		number := f.number + 1
-		receipt := Receipt{number, f.draftName(f.run, number), fmt.Sprintf("%s%08d.%s", f.prefix, number, f.format)}
+		receipt := Receipt{number, f.draftName(f.run, number), fmt.Sprintf("%s%s%08d.%s", f.prefix, f.label, number, f.format)}
 		draft, err := f.store.Draft(receipt.Draft)
 		if err != nil {
 			return nil, err
@@ -133,6 +134,13 @@ func (f *Folder) file() (*File, error) {
 		f.number, f.current = number, &File{Receipt: receipt, draft: draft, encoder: newEncoder(f.format, draft)}
 	}
 	return f.current, nil
+}
+
+// Label goes into the names of the files that are begun from now on, before their number.
+func (f *Folder) Label(label string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.label = label
 }
 
 // Full reports whether the current file should be sealed.

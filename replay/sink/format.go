@@ -31,8 +31,8 @@ func ParseFormat(text string) (Format, error) {
 	}
 }
 
-// FormatOf is the format that a file's extension names.
-func FormatOf(name string) (Format, bool) {
+// formatOf is the format that a file's extension names.
+func formatOf(name string) (Format, bool) {
 	format, err := ParseFormat(strings.TrimPrefix(path.Ext(name), "."))
 	return format, err == nil
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/shardscope/shardscope/consumer"
 	"github.com/shardscope/shardscope/internal/awsconn"
 	"github.com/shardscope/shardscope/internal/text"
+	"github.com/shardscope/shardscope/internal/wait"
 )
 
 // A shard's write quota.
@@ -138,7 +139,7 @@ func (k *Kinesis) deliver(ctx context.Context, records []*consumer.Record) error
 			return fmt.Errorf("every record was refused for %s, last with %s", text.Duration(refusalTime), outcome.refusal)
 		}
 		if outcome.refusal != "" {
-			if err := awsconn.Sleep(ctx, waits.NextBackOff()); err != nil {
+			if err := wait.Sleep(ctx, waits.NextBackOff()); err != nil {
 				return err
 			}
 		}
@@ -213,7 +214,7 @@ func (k *Kinesis) put(ctx context.Context, entries []entry) ([]types.PutRecordsR
 	for _, e := range entries {
 		input.Records, count = append(input.Records, e.request), count+e.count
 	}
-	if err := awsconn.Sleep(ctx, k.reserve(entries)); err != nil {
+	if err := wait.Sleep(ctx, k.reserve(entries)); err != nil {
 		return nil, err
 	}
 	if err := k.connections.Acquire(ctx, 1); err != nil {
@@ -237,7 +238,7 @@ func (k *Kinesis) put(ctx context.Context, entries []entry) ([]types.PutRecordsR
 }
 
 // reserve takes the entries out of their shards' quotas, and says how long they must wait.
-func (k *Kinesis) reserve(entries []entry) (wait time.Duration) {
+func (k *Kinesis) reserve(entries []entry) (delay time.Duration) {
 	if !k.paced.Load() {
 		return 0
 	}
@@ -250,10 +251,10 @@ func (k *Kinesis) reserve(entries []entry) (wait time.Duration) {
 			quota = writeQuota{rate.NewLimiter(quotaRecordsPerSecond, quotaRecordsPerSecond), rate.NewLimiter(quotaBytesPerSecond, quotaBytesPerSecond)}
 			k.quotas[e.shard] = quota
 		}
-		wait = max(wait, quota.records.ReserveN(now, 1).DelayFrom(now))
+		delay = max(delay, quota.records.ReserveN(now, 1).DelayFrom(now))
 		for size := e.size(); size > 0; size -= quotaBytesPerSecond {
-			wait = max(wait, quota.bytes.ReserveN(now, min(size, quotaBytesPerSecond)).DelayFrom(now))
+			delay = max(delay, quota.bytes.ReserveN(now, min(size, quotaBytesPerSecond)).DelayFrom(now))
 		}
 	}
-	return wait
+	return delay
 }

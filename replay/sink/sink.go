@@ -61,6 +61,8 @@ type Options struct {
 	Overwrite bool
 	// InPlace makes a file sink write under the file's own name from the start.
 	InPlace bool
+	// Append makes a file sink add to its file.
+	Append bool
 	// Prefix starts the names of a folder sink's files, so that several can share a folder.
 	Prefix  string
 	Kinesis KinesisOptions
@@ -98,7 +100,7 @@ func ParseTarget(text string) (Target, error) {
 	}
 	endsInSlash := os.IsPathSeparator(text[len(text)-1])
 	if location.OnS3() {
-		if _, named := FormatOf(text); named {
+		if _, named := formatOf(text); named {
 			return Target{}, fmt.Errorf("an S3 sink is a prefix that gets several files; use %s/", location.Parent())
 		}
 		return Target{KindFolder, location.String()}, nil
@@ -123,6 +125,17 @@ func (t Target) String() string {
 	default:
 		return t.Where
 	}
+}
+
+// Format reads the name of a format. Without one it is what a file's extension says, or jsonl.
+func (t Target) Format(name string) (Format, error) {
+	if name != "" {
+		return ParseFormat(name)
+	}
+	if format, ok := formatOf(t.Where); ok && t.Kind == KindFile {
+		return format, nil
+	}
+	return JSONL, nil
 }
 
 // Open makes the sink ready, and fails if it cannot be written. When ctx ends, so does a stalled write.

@@ -1,0 +1,63 @@
+package consume
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/shardscope/shardscope/checkpoint"
+	"github.com/shardscope/shardscope/checkpoint/spark"
+	"github.com/shardscope/shardscope/consumer"
+)
+
+// starts gives every shard its position: the checkpoint's, or for an empty one startingPosition's.
+func (j *Job) starts() ([]consumer.Range, error) {
+	lineage := j.stream.Lineage()
+	if j.log.Progress == nil {
+		start, err := spark.ParseStartingPosition(checkpoint.SparkKinesis, j.value("startingPosition"))
+		return firstStarts(lineage, start), err
+	}
+	if j.options.Get("startingPosition") != "" {
+		j.notes = append(j.notes, "Option startingPosition is ignored: it counts only while the checkpoint is empty. `shardscope reposition` moves a checkpoint.")
+	}
+	source := &j.log.Progress.Sources[0]
+	j.notes = append(j.notes, source.Unprocessed(lineage).Notes...)
+	own := map[consumer.ShardID]consumer.Range{}
+	if j.ledger.describes(j.log.Progress) {
+		for _, end := range j.ledger.Ends {
+			own[end.Shard] = end
+		}
+	}
+	var starts []consumer.Range
+	for _, mark := range source.Resolve(lineage) {
+		start := mark.Range()
+		if end, ok := own[mark.Shard]; ok && end.From == start.From {
+			start = end // which knows when the shard was really last caught up
+		}
+		if err := j.stream.CheckSequence(start.Shard, start.From); err != nil {
+			return nil, fmt.Errorf("the checkpoint does not fit the stream: %w", err)
+		}
+		starts = append(starts, start)
+	}
+	return starts, nil
+}
+
+func firstStarts(lineage *consumer.Lineage, start checkpoint.Start) []consumer.Range {
+	var starts []consumer.Range
+	unread := map[consumer.ShardID]bool{}
+	for _, shard := range lineage.Shards() {
+		from, named := start.Shards[shard.ID]
+		switch {
+		case named:
+		case slices.ContainsFunc(shard.Parents, func(parent consumer.ShardID) bool { return unread[parent] }):
+			from = consumer.Position{Type: consumer.TrimHorizon} // where its parent ends
+		default:
+			from = start.Position
+		}
+		if from.Type == consumer.Latest && shard.Closed() {
+			from.Type = consumer.ShardEnd
+		}
+		unread[shard.ID] = from.Type != consumer.ShardEnd
+		starts = append(starts, consumer.Range{Shard: shard.ID, From: from})
+	}
+	return starts
+}

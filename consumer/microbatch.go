@@ -1,0 +1,257 @@
+package consumer
+
+import (
+	"context"
+	"maps"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/shardscope/shardscope/internal/wait"
+)
+
+// Positions is a consumer's place in each shard.
+type Positions map[ShardID]Position
+
+// Committer is where micro-batches go: a log of positions, and a sink.
+type Committer interface {
+	// Plan records where a batch starts. It is called before the batch's first record is written.
+	Plan(ctx context.Context, starts Positions) error
+	// Write takes a page that has records or a Loss. Shards call it at the same time.
+	Write(ctx context.Context, page *Page) error
+	// Commit records where the batch ends, once all its pages are written. A shard that
+	// the batch finished is at ShardEnd, and its children are there too.
+	Commit(ctx context.Context, ends []Range) error
+}
+
+// BatchOptions bound each shard's part of a batch.
+type BatchOptions struct {
+	ReadOptions
+	// MaxFetchTime and MaxRecords end a shard's reading after the page that passes them.
+	MaxFetchTime time.Duration
+	MaxRecords   int64
+	// IdleTime is a pause between two calls of a batch.
+	IdleTime time.Duration
+	// ListEvery is how often the shards are listed. A shard's end has them listed in any case.
+	ListEvery time.Duration
+}
+
+// Batch is the outcome of one Step.
+type Batch struct {
+	// Committed is false if there was nothing to do.
+	Committed bool
+	Records   int64
+	// Reached is the time up to which every shard has now been read.
+	Reached time.Time
+}
+
+// MicroBatches reads a stream in batches, as Spark's synchronous connector does: every shard at
+// once, each until it has caught up. Its iterators live from one batch to the next, so an idle
+// batch is one call for each shard. It is not safe for concurrent use, nor of use after an error.
+type MicroBatches struct {
+	stream  *Stream
+	options BatchOptions
+	memory  *budget
+	listed  time.Time
+	// shards holds the unfinished shards, and those that ended in the last batch.
+	shards map[ShardID]*batchShard
+	known  map[ShardID]bool
+}
+
+type batchShard struct {
+	reader *Reader
+	rest   Range
+	// reached is like Page.Reached, but is the present once the shard has caught up.
+	reached time.Time
+}
+
+func (s *batchShard) finished() bool { return s.rest.From.Type == ShardEnd }
+
+// NewMicroBatches starts at the ranges' From. They must name every listed shard, the finished
+// ones at ShardEnd. Shards that are made later are read from their first record.
+func (s *Stream) NewMicroBatches(starts []Range, options BatchOptions) *MicroBatches {
+	m := &MicroBatches{
+		stream: s, options: options, memory: newBudget(memoryBudget), listed: time.Now(),
+		shards: map[ShardID]*batchShard{}, known: map[ShardID]bool{},
+	}
+	for _, start := range starts {
+		if m.known[start.Shard] = true; start.From.Type != ShardEnd {
+			m.add(start)
+		}
+	}
+	return m
+}
+
+func (m *MicroBatches) add(start Range) {
+	reader := m.stream.NewReader(start, m.options.ReadOptions)
+	reader.memory = m.memory
+	m.known[start.Shard], m.shards[start.Shard] = true, &batchShard{reader: reader, rest: reader.rest}
+}
+
+// adopt takes in new shards, and reports whether there were any.
+func (m *MicroBatches) adopt() (found bool) {
+	for _, shard := range m.stream.Lineage().Shards() {
+		if !m.known[shard.ID] {
+			created, _ := shard.Created()
+			m.add(Range{Shard: shard.ID, From: Position{Type: TrimHorizon}, CaughtUp: created})
+			found = true
+		}
+	}
+	return found
+}
+
+// Step reads one batch. Unless always is set, a batch in which nothing happened is not recorded.
+func (m *MicroBatches) Step(ctx context.Context, to Committer, always bool) (Batch, error) {
+	lost, err := m.dropVanished(ctx, to)
+	if err != nil {
+		return Batch{}, err
+	}
+	starts := Positions{}
+	for id, shard := range m.shards {
+		starts[id] = shard.rest.From
+	}
+	run := &batchRun{MicroBatches: m, to: to, plan: sync.OnceValue(func() error { return to.Plan(ctx, starts) })}
+	if err := run.read(ctx); err != nil {
+		return Batch{}, err
+	}
+	batch := Batch{Records: run.records, Reached: m.stream.Now()}
+	adopted := m.adopt()
+	for _, shard := range m.shards {
+		if !shard.finished() && shard.reached.Before(batch.Reached) {
+			batch.Reached = shard.reached
+		}
+	}
+	if !always && !lost && !adopted && !run.moved {
+		return batch, nil
+	}
+	// A shard that ended in the last batch is in this one's starts, and then is dropped.
+	maps.DeleteFunc(m.shards, func(id ShardID, _ *batchShard) bool { return starts[id].Type == ShardEnd })
+	var ends []Range
+	for _, shard := range m.stream.Lineage().Shards() {
+		if reading := m.shards[shard.ID]; reading != nil {
+			ends = append(ends, reading.rest)
+		}
+	}
+	if err := run.plan(); err != nil {
+		return batch, err
+	}
+	batch.Committed = true
+	return batch, to.Commit(ctx, ends)
+}
+
+// dropVanished gives up the shards that are no longer listed, but never in silence.
+func (m *MicroBatches) dropVanished(ctx context.Context, to Committer) (dropped bool, err error) {
+	lineage := m.stream.Lineage()
+	for id, shard := range m.shards {
+		if _, listed := lineage.Shard(id); listed {
+			continue
+		}
+		if !shard.finished() {
+			shard.reader.Resume()
+			page, err := shard.reader.Next(ctx)
+			if err == nil && page.Loss != nil {
+				err = to.Write(ctx, page)
+			}
+			if err != nil {
+				return false, err
+			}
+			dropped = true
+		}
+		delete(m.shards, id)
+	}
+	return dropped, nil
+}
+
+type batchRun struct {
+	*MicroBatches
+	to   Committer
+	plan func() error
+
+	mu      sync.Mutex
+	records int64
+	moved   bool
+}
+
+func (b *batchRun) read(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	done := map[ShardID]chan struct{}{}
+	lineage := b.stream.Lineage()
+	if time.Since(b.listed) >= b.options.ListEvery {
+		b.listed = time.Now()
+		group.Go(func() error { return b.stream.relist(ctx) }) // beside the reads, so it adds no round trip
+	}
+	for _, listed := range lineage.Shards() {
+		shard := b.shards[listed.ID]
+		if shard == nil || shard.finished() {
+			continue
+		}
+		ancestors := map[*batchShard]chan struct{}{}
+		for _, id := range lineage.Ancestors(listed.ID) {
+			if done[id] != nil {
+				ancestors[b.shards[id]] = done[id]
+			}
+		}
+		own := make(chan struct{})
+		done[listed.ID] = own
+		group.Go(func() error {
+			defer close(own)
+			for ancestor, read := range ancestors {
+				if <-read; !ancestor.finished() {
+					return nil // it waits for a later batch
+				}
+			}
+			return b.readShard(ctx, shard)
+		})
+	}
+	return group.Wait()
+}
+
+func (b *batchRun) readShard(ctx context.Context, shard *batchShard) error {
+	deadline := time.Now().Add(b.options.MaxFetchTime)
+	shard.reader.Resume()
+	for records := int64(0); ; {
+		page, err := shard.reader.Next(ctx)
+		if err != nil {
+			return err
+		}
+		records += int64(len(page.Records))
+		done, closed := page.Done, page.Closed
+		err = b.take(ctx, shard, page)
+		page.Release()
+		if err == nil && closed {
+			_, err = b.stream.awaitChildren(ctx, shard.rest.Shard)
+		}
+		next := time.Now().Add(max(b.options.IdleTime, shard.reader.pacer.due(b.options.Pace)))
+		if err != nil || done || records >= b.options.MaxRecords || !next.Before(deadline) {
+			return err
+		}
+		if err := wait.Sleep(ctx, b.options.IdleTime); err != nil {
+			return err
+		}
+	}
+}
+
+func (b *batchRun) take(ctx context.Context, shard *batchShard, page *Page) error {
+	delivers := len(page.Records) > 0 || page.Loss != nil
+	if delivers {
+		if err := b.plan(); err != nil {
+			return err
+		}
+		if err := b.to.Write(ctx, page); err != nil {
+			return err
+		}
+	}
+	shard.rest, shard.reached = page.Rest, page.Reached
+	if page.CaughtUp {
+		shard.reached = b.stream.Now()
+	}
+	if page.Closed {
+		shard.rest.From = Position{Type: ShardEnd}
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.records += int64(len(page.Records))
+	b.moved = b.moved || delivers || page.Closed
+	return nil
+}
