@@ -62,8 +62,9 @@ type Console struct {
 	// frame is what was drawn last, and so what the mouse points at.
 	frame widget.Block
 
-	jobs  []*job
-	watch *watch
+	jobs     []*job
+	watch    *watch
+	embedded *embedded
 
 	// tick is the pace of the pending tick, or 0. Only the tick with tickStamp counts.
 	tick      time.Duration
@@ -107,6 +108,9 @@ func New(ctx context.Context, options Options) (*Console, error) {
 // It returns a line on each replay that it cut short.
 func (c *Console) Close() (stopped []string) {
 	c.cancel()
+	if c.consuming() {
+		_ = c.embedded.outcome() // it finishes its batch, and its checkpoint says how far it came
+	}
 	for _, j := range c.jobs {
 		if err := j.outcome(); err != nil && !j.ended {
 			stopped = append(stopped, fmt.Sprintf("Replay %d did not finish: %s.", j.number, explainInline(err)))
@@ -232,12 +236,19 @@ func (c *Console) remember(change func(*ops.State)) tea.Cmd {
 }
 
 func (c *Console) quit() tea.Cmd {
-	if asked, ok := c.dialog.(*confirmation); c.activeJobs() == 0 || ok && asked.verb == "quit" {
+	if asked, ok := c.dialog.(*confirmation); c.activeJobs() == 0 && !c.consuming() || ok && asked.verb == "quit" {
 		return tea.Quit
 	}
 	c.prompt = nil
+	running := "The embedded consumer is running."
+	switch {
+	case c.activeJobs() == 1:
+		running = "A replay has not finished."
+	case c.activeJobs() > 1:
+		running = "Some replays have not finished."
+	}
 	c.confirm("Quit?", "quit", widget.Block{
-		widget.Warning.Textf("%s not finished.", map[bool]string{true: "A replay has", false: "Some replays have"}[c.activeJobs() == 1]),
+		widget.Warning.Text(running),
 		widget.Plain.Text("Quitting stops the work. What was written so far stays."),
 	}, func() tea.Cmd { return tea.Quit })
 	return nil

@@ -32,6 +32,7 @@ func destinations() []destination {
 		{"4", "Records", hasStream, newUnprocessedRecords},
 		{"5", jobsTab, nil, newJobs},
 		{"6", cutoverTab, hasCutover, newCutover},
+		{"7", consumeTab, func(c *Console) bool { return c.embedded != nil }, newConsume},
 	}
 }
 
@@ -130,7 +131,9 @@ func (c *Console) commands() []command {
 	home := c.home()
 	var commands []command
 	for _, d := range destinations() {
-		commands = append(commands, command{name: strings.ToLower(d.name), run: func(string) tea.Cmd { return c.goTo(d.name) }})
+		if d.name != consumeTab { // whose command also starts one
+			commands = append(commands, command{name: strings.ToLower(d.name), run: func(string) tea.Cmd { return c.goTo(d.name) }})
+		}
 	}
 	switchWith := func(change func(*ops.Context, string)) func(string) tea.Cmd {
 		return func(value string) tea.Cmd {
@@ -149,6 +152,7 @@ func (c *Console) commands() []command {
 		command{"context", "NAME", home.names(contextPlace), switchWith(func(next *ops.Context, name string) { *next = ops.Context{Name: name} })},
 		command{"region", "REGION", nil, switchWith(func(next *ops.Context, region string) { next.Region = region })},
 		command{"profile", "PROFILE", nil, switchWith(func(next *ops.Context, profile string) { next.Profile = profile })},
+		command{"consume", "", nil, c.openConsume},
 		command{"save", "NAME", nil, c.saveContext},
 		command{"theme", "", c.themeNames(), c.keepTheme},
 		command{"help", "", nil, func(string) tea.Cmd { return c.showHelp() }},
