@@ -14,12 +14,12 @@ import (
 const anotherReader = 1.5
 
 // judgeShared is for a candidate that runs beside the incumbent: if the incumbent moves, the number is void.
-func (j *judgement) judgeShared() {
+func (j *judgement) judgeShared(fromCheckpoint bool) {
 	j.requireData(Throttles, IteratorAge, IncomingBytes)
 	for _, name := range []SignalName{Throttles, IteratorAge, BatchTime, IncumbentLag} {
 		switch signal := j.Signal(name); {
 		case signal == nil:
-		case signal.State == Unknown && (name == BatchTime || name == IncumbentLag):
+		case signal.State == Unknown && (name == BatchTime || name == IncumbentLag) && !j.early():
 			say(&j.notes, "%s is unknown and does not decide: %s.", name, signal.Note)
 		case signal.State != Rose:
 		case name == IteratorAge && j.ageIsAnothers():
@@ -29,7 +29,8 @@ func (j *judgement) judgeShared() {
 			j.judgeRise(signal)
 		}
 	}
-	if batches := j.Signal(BatchTime); batches != nil && batches.patchy && batches.State != Rose && j.Settled.Length() > leastRunPoints*time.Minute {
+	// A saved file may well cover only the baseline, but a checkpoint shows every batch.
+	if batches := j.Signal(BatchTime); batches != nil && batches.patchy && batches.State != Rose && !j.early() && (batches.Run != nil || fromCheckpoint) {
 		say(&j.doubts, "The incumbent's batches are missing for part of the run: it stalled or stopped, or its history does not cover the run.")
 	}
 	if j.Signal(IteratorAge).State == Rose && j.Signal(IncumbentLag) == nil {
@@ -39,6 +40,8 @@ func (j *judgement) judgeShared() {
 		say(&j.notes, "No more is being read than before the start, so check that the candidate is running, or that it uses fan-out.")
 	}
 }
+
+func (j *judgement) early() bool { return j.Settled.Length() < (leastRunPoints+1)*time.Minute }
 
 // requireData doubts a run for which CloudWatch has too little. A missing point is never a zero.
 func (j *judgement) requireData(names ...SignalName) {
@@ -53,7 +56,7 @@ func (j *judgement) requireData(names ...SignalName) {
 	}
 	switch {
 	case lacking == nil:
-	case j.Settled.Length() < (leastRunPoints+1)*time.Minute:
+	case j.early():
 		say(&j.doubts, "Too early to tell: a verdict needs %d whole minutes of the run, and CloudWatch is still filling the newest %s.", leastRunPoints, text.Duration(Settling))
 	default:
 		say(&j.doubts, "Data is missing: CloudWatch has too few points for %s. A minute without calls has none.", strings.Join(lacking, ", "))
@@ -70,7 +73,8 @@ func (j *judgement) ageIsAnothers() bool {
 	if batches := j.Signal(BatchTime); batches != nil && batches.Run != nil {
 		most += *batches.Run // a task may start that much later than its batch
 	}
-	return typical(j.Signal(IteratorAge).raised) > most
+	covered := longestGap(lag.during, j.Settled) <= max(6*time.Minute, 2*time.Duration(most)*time.Millisecond)
+	return covered && typical(j.Signal(IteratorAge).raised) > most
 }
 
 func (j *judgement) judgeRise(signal *Signal) {

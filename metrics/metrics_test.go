@@ -62,6 +62,21 @@ func TestFetchBatchesAndPages(t *testing.T) {
 	})
 }
 
+func TestPollingReadersIsBytesReadOverBytesWritten(t *testing.T) {
+	server, now := sandbox.New(sandbox.Config{}), time.Now()
+	for minute := range 30 {
+		for name, value := range map[string]float64{"IncomingBytes": 1000, "GetRecords.Bytes": 3000} {
+			query := metrics.OfStream("orders", name, metrics.Sum)
+			server.PutMetric(sandbox.Metric{Namespace: query.Namespace, Name: name, Dimensions: query.Dimensions}, now.Add(-time.Duration(minute)*time.Minute), value)
+		}
+	}
+	for stream, want := range map[string]metrics.Readers{"orders": {Polled: true, Known: true, Count: 3}, "unread": {}} {
+		readers, err := metrics.New(server.AWSConfig()).PollingReaders(t.Context(), stream, now)
+		require.NoError(t, err)
+		assert.Equal(t, want, readers)
+	}
+}
+
 func TestAnEmptyReplyIsAnErrorAndNotAGap(t *testing.T) {
 	server := sandbox.New(sandbox.Config{})
 	server.Intercept(func(sandbox.Call) sandbox.Fault { return sandbox.EmptyReply })

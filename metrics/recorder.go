@@ -48,8 +48,8 @@ type track struct {
 	shard   consumer.ShardID
 	series  Series
 	fetched time.Time
-	// earliest is where the fetched history begins.
-	earliest time.Time
+	// windows are what was asked for then.
+	windows []Window
 }
 
 // Recorder follows a stream, and those of the shards for which it publishes metrics. It calls nothing.
@@ -104,7 +104,7 @@ func (r *Recorder) update(ctx context.Context, tracks []*track, windows []Window
 		return nil
 	}
 	fetched := tracks[0].fetched
-	if windows[0].From.Before(tracks[0].earliest) {
+	if !slices.EqualFunc(windows, tracks[0].windows, func(a, b Window) bool { return !a.From.Before(b.From) }) {
 		fetched = time.Time{}
 	}
 	if now.Truncate(interval).Equal(fetched.Truncate(interval)) {
@@ -131,7 +131,7 @@ func (r *Recorder) update(ctx context.Context, tracks []*track, windows []Window
 		}
 	}
 	for _, t := range tracks {
-		t.fetched, t.earliest = now, windows[0].From
+		t.fetched, t.windows = now, windows
 	}
 	return nil
 }

@@ -27,7 +27,7 @@ type Experiment struct {
 	// Sole means that the incumbent is stopped, so that the stream's series are the candidate's own.
 	Sole   bool
 	Stream StreamSeries
-	// BatchTime and Lag are the incumbent's, in milliseconds, and may be empty.
+	// BatchTime and Lag are the incumbent's, in milliseconds, and may be empty. A sole reader's batches may follow.
 	BatchTime, Lag Series
 	// BatchTimeEstimated means that BatchTime comes from file times, which are good to a second.
 	BatchTimeEstimated bool
@@ -85,7 +85,7 @@ func Assess(e Experiment) Assessment {
 	if e.Sole {
 		j.judgeSole()
 	} else {
-		j.judgeShared()
+		j.judgeShared(e.BatchTimeEstimated)
 	}
 	if j.BaselineThrottled {
 		j.sayOfBaseline("The baseline is itself throttled (%s), so it is not uncontended; choose another with --baseline FROM..TO.",
@@ -150,7 +150,7 @@ func (j *judgement) measure(e Experiment) {
 	case e.BatchTimeEstimated:
 		add(BatchTime, Milliseconds, e.BatchTime, 500, "The incumbent's time for a batch, estimated from its checkpoint: from planning to the commit file, good to a second.")
 	default:
-		add(BatchTime, Milliseconds, e.BatchTime, 50, "The incumbent's time to read, process and write a batch: durationMs.addBatch of its query progress.")
+		add(BatchTime, Milliseconds, e.BatchTime, 50, "The time to read, process and write a batch: durationMs.addBatch of the incumbent's query progress, or in its run a sole reader's.")
 	}
 	if len(e.Lag.Points) > 0 {
 		add(IncumbentLag, Milliseconds, e.Lag, float64(consumer.OriginSlack.Milliseconds()),

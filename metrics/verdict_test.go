@@ -88,11 +88,12 @@ func TestVerdicts(t *testing.T) {
 		"a rise with traffic unknown": {func(x *e) {
 			x.Stream.IteratorAge, x.Stream.IncomingBytes = step(1e4, 2e4), step(1e6, gap)
 		}, metrics.Inconclusive, "not known well enough"},
-		"no points are no zeros": {func(x *e) { x.Stream.Throttles = step(0, gap) }, metrics.Inconclusive, "Data is missing"},
-		"the series stops":       {func(x *e) { x.Stream.IteratorAge = between(20, 30, gap, 1e4) }, metrics.Inconclusive, "Data is missing"},
-		"no data at all":         {func(x *e) { x.Stream = metrics.StreamSeries{} }, metrics.Inconclusive, "age unknown"},
-		"the incumbent stalls":   {func(x *e) { x.BatchTime = between(8, 30, gap, 1000) }, metrics.Inconclusive, "stalled"},
-		"too early":              {func(x *e) { x.Run.To, x.Now = at(6), at(6) }, metrics.Inconclusive, "Too early"},
+		"no points are no zeros":      {func(x *e) { x.Stream.Throttles = step(0, gap) }, metrics.Inconclusive, "Data is missing"},
+		"the series stops":            {func(x *e) { x.Stream.IteratorAge = between(20, 30, gap, 1e4) }, metrics.Inconclusive, "Data is missing"},
+		"no data at all":              {func(x *e) { x.Stream = metrics.StreamSeries{} }, metrics.Inconclusive, "age unknown"},
+		"the incumbent stalls":        {func(x *e) { x.BatchTime = between(8, 30, gap, 1000) }, metrics.Inconclusive, "stalled"},
+		"a file of the baseline only": {func(x *e) { x.BatchTime = step(1000, gap) }, metrics.Clean, "does not decide"},
+		"too early":                   {func(x *e) { x.Run.To, x.Now = at(6), at(6) }, metrics.Inconclusive, "Too early"},
 		"the newest minutes do not decide": {func(x *e) {
 			x.Now, x.Stream.Throttles = at(30), between(27, 30, 500, 0)
 		}, metrics.Clean, "no throttles"},
@@ -102,6 +103,9 @@ func TestVerdicts(t *testing.T) {
 		"the age is the candidate's": {func(x *e) {
 			x.Stream.IteratorAge, x.Lag = step(1e4, 36e5), step(3e4, 3e4)
 		}, metrics.Clean, "another reader's"},
+		"an incumbent that has gone silent is not cleared": {func(x *e) {
+			x.Stream.IteratorAge, x.Lag = step(1e4, 36e5), between(0, 3, 3e4, gap)
+		}, metrics.Contaminated, "Iterator age rose"},
 		"the age is the incumbent's": {func(x *e) {
 			x.Stream.IteratorAge, x.Lag = step(1e4, 14e3), step(7e4, 74e3)
 		}, metrics.Contaminated, "Iterator age rose"},

@@ -80,7 +80,7 @@ func (w *watch) look() tea.Cmd {
 		if a.watcher = watcher; watcher == nil {
 			a.watcher, err = request.Open(ctx, session)
 		} else if mark != "" {
-			err = watcher.MarkStart(mark)
+			err = watcher.MarkStart(ctx, mark)
 		}
 		if err == nil {
 			a.report, err = a.watcher.Look(ctx)

@@ -65,7 +65,7 @@ func signalPanel(r *ops.WatchReport, name metrics.SignalName, width, height int)
 	if signal == nil || len(signal.Points) == 0 {
 		why := "CloudWatch has no points"
 		if name == metrics.BatchTime {
-			why = "No batches yet. S adds Spark's progress."
+			why = "None yet. S adds Spark's progress."
 		}
 		return panel.Draw(widget.Block{widget.Muted.Text(why)}.Centre(inner, room), width, height)
 	}
@@ -82,7 +82,7 @@ func signalPanel(r *ops.WatchReport, name metrics.SignalName, width, height int)
 	if signal.Baseline != nil && signal.Run != nil {
 		arrow := map[metrics.State]string{metrics.Rose: " ▲", metrics.Fell: " ▼"}[signal.State]
 		panel.Note = widget.Join(panel.Note, widget.Muted.Text(" → "), (tone | widget.Bold).Text(signal.Unit.Format(*signal.Run)+arrow))
-		if panel.Note.Width()+panel.Title.Width()+8 > width {
+		if panel.Note.Width()+panel.Title.Width()+10 > width {
 			panel.Note = (tone | widget.Bold).Text(signal.Unit.Format(*signal.Run) + arrow)
 		}
 	}
@@ -93,7 +93,7 @@ func signalPanel(r *ops.WatchReport, name metrics.SignalName, width, height int)
 	return panel.Draw(append(signalChart(signal, plot, room-1, tone), timeAxis(r, plot.Start, inner)), width, height)
 }
 
-// signalChart draws the baseline muted, a bar at the start, and the noise as a band behind the columns.
+// signalChart draws the baseline muted, a bar at the start, and the noise as a band across the columns.
 func signalChart(signal *metrics.Signal, plot ops.Plot, height int, tone widget.Tone) widget.Block {
 	// A last column, cut off again, sets the scale so that the band is always in view.
 	top := cmp.Or(max(plot.Peak, signal.High*1.1), 1)
@@ -109,6 +109,8 @@ func signalChart(signal *metrics.Signal, plot ops.Plot, height int, tone widget.
 			switch {
 			case banded && cell == ' ':
 				cells = append(cells, widget.Good.Text("░"))
+			case banded && (x < plot.Start || plot.Values[x] > signal.High && rowOf(plot.Values[x]) < y):
+				cells = append(cells, widget.Good.Text(strings.ReplaceAll(string(cell), "█", "▒")))
 			case x < plot.Start || math.IsNaN(plot.Values[x]):
 				cells = append(cells, widget.Muted.Text(string(cell)))
 			case x >= plot.Provisional:

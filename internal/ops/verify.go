@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/shardscope/shardscope/checkpoint"
 	"github.com/shardscope/shardscope/checkpoint/spark"
@@ -147,6 +148,7 @@ func bound(flag, value string, stream *consumer.Stream) (consumer.Position, erro
 	if err != nil {
 		return position, fmt.Errorf("--%s: %w", flag, err)
 	}
+	position.Time = position.Time.Truncate(time.Millisecond) // as arrival times are
 	return position, nil
 }
 
@@ -239,8 +241,11 @@ func (v *verification) describe(own job) {
 			v.report.Note("Batch %d is not committed, so its records are not expected yet.", last.ID)
 		}
 	}
+	if len(own.Faults) > 0 {
+		v.report.Note("The checkpoint has %s, which `shardscope inspect` explains: %s.", text.Count(len(own.Faults), "fault"), own.Faults[0])
+	}
 	if len(v.Outputs) == 0 {
-		v.report.Note("Positions show what was read, not what was written. --output checks that.")
+		v.report.Note("Positions show what was read so far. --output checks what was written, and `shardscope inspect` what is still to come.")
 	}
 }
 

@@ -65,6 +65,19 @@ func TestVerifyCountsWhatRealSparkLostAndRepeated(t *testing.T) {
 	}
 }
 
+func TestVerifyOnLongLivedStreams(t *testing.T) {
+	for name, want := range map[string][3]bool{
+		"healthy": {}, "stuck": {}, "idle-shard": {}, "parent-expired": {}, "aws-kinesis": {}, "reshard-skip": {}, "relocated": {}, "quiet-gap": {},
+		"closed-dropped": {true, false, false},
+	} {
+		onDatedClock(t, func(t *testing.T) {
+			server, request := stageScenario(t, name)
+			got, report := verified(t, server, ops.Verify{Consumer: request.Consumer, Options: request.Options})
+			assert.Equal(t, want, [3]bool{got[0] > 0, got[1] > 0, got[2] > 0}, "%s: %+v", name, report)
+		})
+	}
+}
+
 func TestAMissingRangeIsFilledByItsReplay(t *testing.T) {
 	run := fixture.Spark.Load(t, "reshard-gap-restarted")
 	server := run.Start(t, sandbox.Config{})
@@ -220,6 +233,17 @@ func TestVerifyCountsThePartsOfAnAggregate(t *testing.T) {
 		check(counts{1, 1, 0}, ":0", `,"subSequenceNumber":1`, `,"subSequenceNumber":2`, `,"subSequenceNumber":2`)
 		check(counts{3, 0, 0}, ":0", `,"shardId":"shardId-000000000007"`)
 	})
+}
+
+func TestVerifyMatchesAnIDThatTheJobRenamedAndMadeADouble(t *testing.T) {
+	server := sandbox.New(sandbox.Config{})
+	stream := server.CreateStreamAt(server.Now().Add(-time.Hour), "orders", 2)
+	for i, data := range []string{`{"id":7}`, `{"id":12000000}`, `{"id":8}`, `{"id":8}`, `not JSON`} {
+		stream.PutAt(server.Now().Add(-time.Minute), fmt.Sprint(i), []byte(data))
+	}
+	server.PutObject("lake", "rows", []byte(`{"order":7.0}`+"\n"+`{"order":1.2E7}`+"\n"+`{"order":"8"}`))
+	got, _ := verified(t, server, ops.Verify{Stream: "orders", Outputs: []string{"s3://lake/rows"}, ID: ".value.id", OutputID: ".order"})
+	assert.Equal(t, counts{1, 0, 1}, got)
 }
 
 func TestVerifyRefusesOutputThatItWouldMisread(t *testing.T) {

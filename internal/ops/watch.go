@@ -16,6 +16,7 @@ import (
 	"github.com/shardscope/shardscope/consumer"
 	"github.com/shardscope/shardscope/internal/awsconn"
 	"github.com/shardscope/shardscope/internal/text"
+	"github.com/shardscope/shardscope/internal/wait"
 	"github.com/shardscope/shardscope/metrics"
 	"github.com/shardscope/shardscope/metrics/timing"
 )
@@ -154,9 +155,6 @@ func (r Watch) Open(ctx context.Context, session *Session) (*Watcher, error) {
 	if r.Slots < 0 || (r.Slots > 0 || r.Floor > 0) && len(r.Spark) == 0 {
 		return nil, errors.New("--slots and --floor describe the job of --spark, and must be above zero")
 	}
-	if _, _, err := r.windows(time.Now()); err != nil && r.Start != "" && r.End == "" {
-		return nil, err // a slip of the keyboard needs no connection
-	}
 	stream, err := session.Stream(ctx, strings.TrimSpace(r.Stream))
 	if err != nil {
 		return nil, err
@@ -182,7 +180,10 @@ func (r Watch) Open(ctx context.Context, session *Session) (*Watcher, error) {
 }
 
 // MarkStart moves the start to a TIME, and a baseline that is a span with it. What was gathered is kept.
-func (w *Watcher) MarkStart(start string) error {
+func (w *Watcher) MarkStart(ctx context.Context, start string) error {
+	if err := w.stream.Refresh(ctx); err != nil { // for the clock
+		return err
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	request := w.resolved(w.run.To)
@@ -261,7 +262,12 @@ func (w *Watcher) lookAtSpark(ctx context.Context, e *metrics.Experiment, report
 		Shards: len(w.stream.Lineage().Open()), Slots: w.request.Slots, Floor: w.request.Floor,
 	})
 	report.Spark = &SparkReport{Comparison: comparison}
-	if batches := comparison.IncumbentBatches(); len(batches) > 0 {
+	// The checkpoint's estimate is better than progress that covers one side only.
+	bothSides := comparison.Job(timing.Uncontended) != nil && (comparison.Job(timing.Beside) != nil || e.Sole)
+	if batches := comparison.IncumbentBatches(); len(batches) > 0 && (bothSides || len(e.BatchTime.Points) == 0) {
+		if candidate := comparison.Job(timing.Candidate); candidate != nil && e.Sole && comparison.Job(timing.Beside) == nil {
+			batches = append(batches, candidate.BatchTimes...)
+		}
 		e.BatchTime, e.BatchTimeEstimated = metrics.Series{Points: batches}, false
 	}
 	if w.sparkErr != nil && w.looked {
@@ -294,10 +300,10 @@ func (w *Watcher) Follow(ctx context.Context, show func(*WatchReport)) (*WatchRe
 			if show(report); report.Final {
 				return report, nil
 			}
-			err = awsconn.Sleep(ctx, w.pause(report.Now))
+			err = wait.Sleep(ctx, w.pause(report.Now))
 		}
 		if last != nil && ctx.Err() != nil {
-			return last, nil
+			return last, nil //nolint:nilerr // Ctrl-C is how an open-ended watch ends.
 		}
 		if err != nil {
 			return nil, err

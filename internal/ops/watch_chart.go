@@ -23,7 +23,10 @@ type Plot struct {
 
 // Plot lays a signal out. Each point reaches to the next, unless that is unusually far off.
 func (r *WatchReport) Plot(signal *metrics.Signal, columns int) Plot {
-	run := r.Run
+	baseline, run := r.Baseline, r.Run
+	if whole := baseline.To.Truncate(signal.Period); whole.After(baseline.From) {
+		baseline.To = whole
+	}
 	run.To = run.From.Add(max(run.Length(), time.Minute))
 	share := r.Baseline.Length().Seconds() / (r.Baseline.Length() + run.Length()).Seconds()
 	plot := Plot{Values: slices.Repeat([]float64{math.NaN()}, columns), Start: int(min(max(share, 0.25), 0.75) * float64(columns))}
@@ -37,8 +40,11 @@ func (r *WatchReport) Plot(signal *metrics.Signal, columns int) Plot {
 	plot.Provisional = column(r.Settled.To, run)
 	reach := usualStep(signal.Series)
 	for i, point := range signal.Points {
-		window, end := r.Baseline, point.Time.Add(reach)
-		if i+1 < len(signal.Points) && signal.Points[i+1].Time.Sub(point.Time) < reach*3/2 {
+		window, end := baseline, point.Time.Add(reach)
+		if signal.Name == metrics.BatchTime {
+			end = point.Time.Add(max(reach, time.Duration(point.Value)*time.Millisecond))
+		}
+		if i+1 < len(signal.Points) && signal.Points[i+1].Time.Before(end.Add(reach/2)) {
 			end = signal.Points[i+1].Time
 		}
 		// The minute of the start is drawn after it, since it may show the candidate.

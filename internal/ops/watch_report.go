@@ -114,7 +114,7 @@ func (r *WatchReport) ReadersText() string {
 	}
 	words := count(r.ReadersBefore) + " before, " + count(r.Readers) + " in the run"
 	if r.Sole {
-		words += "; the incumbent should be stopped"
+		words += " (sole reader)"
 	}
 	return words
 }

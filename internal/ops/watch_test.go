@@ -155,6 +155,13 @@ func TestWatchSeesALeaseThatIsStillRenewed(t *testing.T) {
 	})
 }
 
+func TestAJobWhoseClockIsAheadCanBeReadOffline(t *testing.T) {
+	healthy, err := scenario.ByName("healthy")
+	require.NoError(t, err)
+	server, target := healthy.Build(t.Context(), sandbox.Config{Start: time.Now().Add(time.Hour)})
+	assert.Empty(t, inspectOnce(t, server, ops.Inspect{Consumer: target.Consumer, Offline: true}).Findings)
+}
+
 func TestWatchRefusesWhatMakesNoSense(t *testing.T) {
 	server, request := stageScenario(t, "healthy")
 	server.CreateStream("refunds", 1)

@@ -151,7 +151,9 @@ func (h *History) Processed(from consumer.Position) []consumer.Range {
 	var ranges []consumer.Range
 	add := func(id consumer.ShardID, s stretch) {
 		r := rangeOf(id, s)
-		if !from.IsZero() {
+		if t := h.trails[id]; t != nil && from.IsZero() {
+			r.CaughtUp = t.quietUntil
+		} else if !from.IsZero() {
 			start := consumer.Between(id, from, consumer.Position{})
 			r.From, r.Since, s.from = start.From, start.Since, start.From
 		}

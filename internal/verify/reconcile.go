@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/big"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -50,6 +52,8 @@ type reconciler struct {
 	many    map[int32]int64
 	// outside counts the rows that match no record of the ranges.
 	rows, outside int64
+	// foreign counts the rows that name another stream.
+	foreign int64
 }
 
 // Run reads the outputs, then the stream. Keys wait in temporary files, so memory grows by about a byte a record.
@@ -79,6 +83,9 @@ func (c Reconciliation) Run(ctx context.Context, result *Result) error {
 	r.found.endAll()
 	result.RecordsRead += int64(len(r.tallies))
 	result.Note("Compared %s of %s with %s of output.", text.Count(len(r.tallies), "record"), c.Stream.Info().Name, text.Count(r.rows, "row"))
+	if r.foreign > 0 {
+		result.Note("Left out: %s whose streamName is not %s.", text.Count(r.foreign, "row"), c.Stream.Info().Name)
+	}
 	switch {
 	case r.outside > 0 && r.outside == r.rows:
 		result.Note("No row matches any record. Check that the output is this job's, and that --id gives the same text on both sides.")
@@ -105,6 +112,7 @@ func (r *reconciler) report() {
 
 func (r *reconciler) addRow(ctx context.Context, one *row) error {
 	if stream := strings.TrimSpace(one.columns[streamColumn]); stream != "" && checkpoint.StreamName(stream) != r.found.stream {
+		r.foreign++
 		return nil
 	}
 	if r.rows++; r.rows%(1<<14) == 0 {
@@ -134,7 +142,7 @@ func (r *reconciler) addRow(ctx context.Context, one *row) error {
 		return err
 	}
 	if given := one.columns[subColumn]; given != "" {
-		sub, err := strconv.ParseInt(strings.TrimSpace(given), 10, 32)
+		sub, err := strconv.ParseInt(plainNumber(strings.TrimSpace(given)), 10, 32)
 		if err != nil {
 			return fmt.Errorf("the sub-sequence number %.40q is not a whole number", given)
 		}
@@ -191,7 +199,20 @@ func idOf(ctx context.Context, query *payload.Query, input payload.Input) (id st
 	case len(results) == 0:
 		return "", false, nil
 	}
-	return string(results[0]), string(results[0]) != "null", nil
+	return plainNumber(string(results[0])), string(results[0]) != "null", nil
+}
+
+var decimal = regexp.MustCompile(`^-?\d+\.\d+(?:E\d{1,2})?$`)
+
+// plainNumber spells 7.0 as 7 and 1.2E7 as 12000000, since a job that makes an id a double writes those.
+func plainNumber(id string) string {
+	if !decimal.MatchString(id) {
+		return id
+	}
+	if number, ok := new(big.Rat).SetString(id); ok && number.IsInt() {
+		return number.RatString()
+	}
+	return id
 }
 
 func (r *reconciler) addPage(ctx context.Context, page *consumer.Page) error {

@@ -204,12 +204,7 @@ func eachParquetRow(reader *parquet.Reader, whole bool, each func(*row) error) e
 	for {
 		n, err := reader.ReadRows(batch)
 		for _, values := range batch[:n] {
-			out = row{}
-			for _, value := range values {
-				if column, ok := known[value.Column()]; ok && !value.IsNull() {
-					out.columns[column] = value.String()
-				}
-			}
+			out = row{columns: columnsOf(values, known)}
 			if count++; whole {
 				out.fields = map[string]any{}
 				if err := schema.Reconstruct(&out.fields, values); err != nil {
@@ -227,6 +222,15 @@ func eachParquetRow(reader *parquet.Reader, whole bool, each func(*row) error) e
 			return err
 		}
 	}
+}
+
+func columnsOf(values parquet.Row, known map[int]int) (found [columns]string) {
+	for _, value := range values {
+		if column, ok := known[value.Column()]; ok && !value.IsNull() {
+			found[column] = value.String()
+		}
+	}
+	return found
 }
 
 // asJSON turns Parquet's values, in place, into those that Spark's JSON sink would have given jq.

@@ -40,9 +40,10 @@ type trail struct {
 	first, reached consumer.Position
 	// previous names who came as far as reached.
 	previous string
-	caughtUp time.Time
-	read     []stretch
-	suspects []suspect
+	// caughtUp and quietUntil, where known, are times when nothing lay after reached, and after first.
+	caughtUp, quietUntil time.Time
+	read                 []stretch
+	suspects             []suspect
 }
 
 func (t *trail) suspect(from, to consumer.Position, unread Kind, why string) {
@@ -175,7 +176,10 @@ func (h *History) follow(s step, span checkpoint.Span, gap Kind) {
 			t.suspect(due, start, gap, fmt.Sprintf("%s is the first to read the shard, and starts at %s instead of at its beginning", who, brief(start)))
 		}
 	}
-	if span.Start.Type == consumer.TrimHorizon && t.caughtUp.After(s.planned.Add(-h.stream.Info().Retention)) && t.reached.Sequence == "" && len(t.read) == 0 {
+	if span.Start.Type == consumer.TrimHorizon && t.caughtUp.After(s.planned.Add(-h.stream.Info().Retention)) && t.reached.Type == consumer.AtTimestamp {
+		if t.first == t.reached {
+			t.first = start
+		}
 		t.reached = start // an idle shard, on which only the horizon has moved
 	}
 	t.resume(start, who, gap)
@@ -195,7 +199,9 @@ func (h *History) follow(s step, span checkpoint.Span, gap Kind) {
 	case r.Reversed():
 		t.resume(span.End, "the shard commit of "+who, gap)
 	default:
-		t.caughtUp = s.planned
+		if t.caughtUp = s.planned; t.reached == t.first {
+			t.quietUntil = s.planned
+		}
 	}
 }
 

@@ -117,15 +117,16 @@ type tally struct {
 type comparer struct {
 	Setup
 	log *Log
-	// old has the runs and the queries that were there before the start.
-	old     map[run]bool
-	sources map[run][]source
-	jobs    map[jobKey]*tally
+	// first is when each run, and each query whatever its run, was first seen. earliest is the first of them all.
+	first    map[run]time.Time
+	earliest time.Time
+	sources  map[run][]source
+	jobs     map[jobKey]*tally
 }
 
 // Compare sorts the batches and stages by role. What ran before the start is the incumbent.
 func (l *Log) Compare(setup Setup) *Comparison {
-	c := &comparer{Setup: setup, log: l, old: map[run]bool{}, sources: map[run][]source{}, jobs: map[jobKey]*tally{}}
+	c := &comparer{Setup: setup, log: l, first: map[run]time.Time{}, sources: map[run][]source{}, jobs: map[jobKey]*tally{}}
 	batches := slices.SortedFunc(maps.Values(l.batches), func(a, b *batch) int { return a.started.Compare(b.started) })
 	stages := slices.SortedFunc(maps.Values(l.stages), func(a, b *stage) int { return cmp.Or(cmp.Compare(a.submitted, b.submitted), a.id-b.id) })
 	for _, b := range batches {
@@ -142,9 +143,10 @@ func (l *Log) Compare(setup Setup) *Comparison {
 			job.BatchTimes = append(job.BatchTimes, metrics.Point{Time: b.started, Value: float64(b.took.Milliseconds())})
 		}
 	}
-	c.addStages(stages)
-
 	result := &Comparison{Jobs: []*Job{}}
+	if unnamed := c.addStages(stages); unnamed > 0 {
+		result.Notes = []string{fmt.Sprintf("Left out: %s with a task a shard whose description names no batch.", text.Count(unnamed, "stage"))}
+	}
 	for _, job := range c.jobs {
 		c.finish(job)
 		result.Jobs = append(result.Jobs, job.Job)
@@ -155,18 +157,31 @@ func (l *Log) Compare(setup Setup) *Comparison {
 	})
 	switch {
 	case len(result.Jobs) == 0:
-		result.Notes = []string{fmt.Sprintf("Of Spark's %s and %s, none reads %s within the baseline or the run.",
-			text.Count(len(batches), "batch"), text.Count(len(stages), "stage"), setup.Stream)}
+		result.Notes = append(result.Notes, fmt.Sprintf("Of Spark's %s and %s, none reads %s within the baseline or the run.",
+			text.Count(len(batches), "batch"), text.Count(len(stages), "stage"), setup.Stream))
 	case len(batches) == 0:
-		result.Notes = []string{"Batch time is unknown: a live UI and a stage list hold no query progress. Add --spark with the event log or a progress file."}
+		result.Notes = append(result.Notes, "Batch time is unknown: a live UI and a stage list hold no query progress. Add --spark with the event log or a progress file.")
 	}
 	return result
 }
 
 func (c *comparer) meet(r run, at time.Time) {
-	if at.Before(c.Run.From) {
-		c.old[r], c.old[run{query: r.query}] = true, true
+	for _, key := range []run{r, {query: r.query}} {
+		if first, seen := c.first[key]; !seen || at.Before(first) {
+			c.first[key] = at
+		}
 	}
+	if c.earliest.IsZero() || at.Before(c.earliest) {
+		c.earliest = at
+	}
+}
+
+// old reports whether a run was there before the start. People mark the start a little late,
+// so one that joined another just before it is the candidate.
+func (c *comparer) old(r run) bool {
+	const late = 2 * time.Minute
+	first := c.first[r]
+	return first.Before(c.Run.From.Add(-late)) || first.Before(c.Run.From) && first.Equal(c.earliest)
 }
 
 // job is nil for a time outside both windows, and for a query that reads another stream.
@@ -177,12 +192,12 @@ func (c *comparer) job(r run, name string, at time.Time) *tally {
 	switch {
 	case i < 0 && len(sources) > 0:
 		return nil
-	case c.Baseline.Holds(at):
+	case c.Baseline.Holds(at) && c.old(run{query: r.query}):
 		role = Uncontended
 	case !c.Run.Holds(at):
 		return nil
 	case r.id == "" && c.Sole:
-	case c.old[r], c.old[run{query: r.query}] && !c.Sole:
+	case c.old(r), c.old(run{query: r.query}) && !c.Sole:
 		role = Beside
 	}
 	key := jobKey{role, r.query}
@@ -197,14 +212,18 @@ func (c *comparer) job(r run, name string, at time.Time) *tally {
 
 // addStages keeps the stages with exactly one task a shard. An empty shuffle reads no bytes
 // either, so a stage must also be the first of its batch, or show that it read input.
-func (c *comparer) addStages(stages []*stage) {
+func (c *comparer) addStages(stages []*stage) (unnamed int) {
 	described := slices.ContainsFunc(stages, func(s *stage) bool { return s.batch.run.id != "" })
 	begun := map[batchKey]bool{}
 	for _, s := range stages {
 		first := s.batch.run.id != "" && !begun[s.batch]
 		begun[s.batch] = true
 		if described && s.batch.run.id == "" {
-			continue // some other work of the application
+			// It is other work of the application, or the job has replaced the description.
+			if s.tasks == c.Shards && !s.shuffled {
+				unnamed++
+			}
+			continue
 		}
 		job := c.job(s.batch.run, s.name, s.started())
 		switch {
@@ -215,6 +234,7 @@ func (c *comparer) addStages(stages []*stage) {
 			job.Unclear++
 		}
 	}
+	return unnamed
 }
 
 func (c *comparer) shardsOf(s *stage) int {

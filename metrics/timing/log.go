@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/shardscope/shardscope/checkpoint/connector"
+	"github.com/shardscope/shardscope/consumer"
 	"github.com/shardscope/shardscope/internal/text"
 )
 
@@ -167,7 +168,7 @@ func (p *parser) values(raw json.RawMessage) error {
 func (p *parser) progress(raw json.RawMessage) error {
 	var progress struct {
 		ID, RunID, Name string
-		Timestamp       time.Time
+		Timestamp       string
 		BatchID         int64
 		DurationMs      struct{ AddBatch *float64 }
 		Sources         []struct{ EndOffset json.RawMessage }
@@ -178,12 +179,13 @@ func (p *parser) progress(raw json.RawMessage) error {
 	if progress.DurationMs.AddBatch == nil {
 		return nil // an idle trigger, which ran no batch
 	}
-	if progress.Timestamp.IsZero() {
-		return errors.New("the progress has no timestamp")
+	started, err := consumer.ParseTime(progress.Timestamp, time.Now())
+	if err != nil {
+		return fmt.Errorf("the progress's timestamp: %w", err)
 	}
 	b := &batch{
 		batchKey: batchKey{run{progress.ID, progress.RunID}, progress.BatchID},
-		name:     progress.Name, started: progress.Timestamp.UTC(), took: time.Duration(*progress.DurationMs.AddBatch) * time.Millisecond,
+		name:     progress.Name, started: started, took: time.Duration(*progress.DurationMs.AddBatch) * time.Millisecond,
 	}
 	for _, s := range progress.Sources {
 		if kinesis, ok := parseOffset(s.EndOffset); ok {

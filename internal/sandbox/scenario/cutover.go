@@ -113,7 +113,7 @@ func (s *Stage) fill(until time.Time) {
 	}
 }
 
-// A poller is a job with a task for each shard, which pages until it has caught up. One
+// A poller is a job with a task for each shard, which pages up to when the batch began. One
 // alone stays under the shard's five calls a second, and two do not.
 type poller struct {
 	*job
@@ -211,11 +211,13 @@ func (p *poller) poll(ctx context.Context, now time.Time) {
 		return
 	}
 	t.iterator, t.due = page.NextShardIterator, now.Add(pagePause)
+	done := *page.MillisBehindLatest == 0
 	if n := len(page.Records); n > 0 {
-		at.position = after(sandbox.Record{Sequence: *page.Records[n-1].SequenceNumber})
+		last := page.Records[n-1]
+		at.position = after(sandbox.Record{Sequence: *last.SequenceNumber})
+		done = done || last.ApproximateArrivalTimestamp.After(p.began)
 	}
-	// A task ends at the tip, or once it has used up its time.
-	if *page.MillisBehindLatest == 0 || now.Sub(p.began) > 20*time.Second {
+	if done {
 		p.commit(now, p.batch, t.shard, at.position)
 		p.tasks = p.tasks[1:]
 	}
