@@ -102,7 +102,7 @@ func (j *Job) load(ctx context.Context, request Request) error {
 	case j.log.Progress == nil || j.ledger.wroteLast(j.log.Progress):
 		return nil
 	case !request.TakeOver:
-		return fmt.Errorf("something else wrote the checkpoint %s last, and its job would never get the records consumed here; stop that job, then add --take-over and a --sink", location)
+		return fmt.Errorf("something else wrote the checkpoint %s last, and its job would never get the records consumed here; stop that job, then add --take-over and a --sink (a job with a Spark file sink cannot take it back afterwards)", location)
 	case request.Sink == "":
 		return errors.New("--take-over needs an explicit --sink, since the records will never reach the job's own; --sink - prints them")
 	default:

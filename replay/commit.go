@@ -31,9 +31,11 @@ type committer struct {
 	version storage.Version
 	// err ends all commits: a later one would cover records that the failed one lost.
 	err error
-	// first is the state at the start of the run, and held is one that a command may not have read yet.
-	first, held *state
-	heldAt      int64
+	// first is the state at the start of the run, and saved the last one in the journal.
+	first, saved *state
+	// held is a state that a command may not have read up to yet.
+	held   *state
+	heldAt int64
 }
 
 // begin takes the journal over, and opens the sink.
@@ -73,6 +75,7 @@ func (j *Job) begin(ctx context.Context) (_ *committer, err error) {
 		}
 	}
 	c.first = current.clone()
+	c.saved = c.first
 
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -174,8 +177,11 @@ func (c *committer) snapshot() *state {
 	return c.job.state.clone()
 }
 
-func (c *committer) save(ctx context.Context, s *state) (err error) {
-	c.version, err = c.job.journal.save(ctx, c.job.part.journalFile(), s, c.version)
+func (c *committer) save(ctx context.Context, s *state) error {
+	version, err := c.job.journal.save(ctx, c.job.part.journalFile(), s, c.version)
+	if err == nil {
+		c.version, c.saved = version, s
+	}
 	return err
 }
 
@@ -237,10 +243,13 @@ func (c *committer) end(ctx context.Context, readErr error) error {
 		return nil
 	}
 	j.mu.Lock()
+	if c.err != nil && j.target.Kind == sink.KindFolder {
+		j.state = c.saved // what came after it is in no file
+	}
 	j.state.Complete = false
 	j.mu.Unlock()
 	switch {
-	case err == nil || errors.Is(readErr, err):
+	case err == nil || errors.Is(readErr, err) || readErr != nil && errors.Is(err, readErr):
 		return readErr
 	case readErr == nil || errors.Is(readErr, sink.ErrReaderGone):
 		return err

@@ -22,6 +22,9 @@ import (
 
 // Job is a replay that is ready to run. Progress, Pause and Resume may be called at any time.
 type Job struct {
+	// BeforeRead, if set, is called by Run once nothing stands in the way of the first read.
+	BeforeRead func()
+
 	settings
 	cfg      aws.Config
 	env      Environment

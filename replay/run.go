@@ -44,6 +44,9 @@ func (j *Job) Run(ctx context.Context) error {
 		return err
 	}
 	defer commits.unlock()
+	if j.BeforeRead != nil {
+		j.BeforeRead()
+	}
 	j.removeAbandoned(ctx)
 	r := &run{Job: j, commits: commits}
 	err = commits.end(saving, r.read(ctx, saving))

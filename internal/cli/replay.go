@@ -117,17 +117,19 @@ func (c *replayFlags) run(cmd *cobra.Command, session *ops.Session) error {
 	if c.quiet {
 		progress = io.Discard
 	}
-	printIntro(progress, job)
 	stopBar := func() {}
-	if isTerminal(progress) && !recordsOnScreen {
-		stopBar = showProgressBar(progress, job)
+	job.BeforeRead = func() {
+		printIntro(progress, job)
+		if isTerminal(progress) && !recordsOnScreen {
+			stopBar = showProgressBar(progress, job)
+		}
 	}
 	err = job.Run(ctx)
 	stopBar()
 	if errors.Is(err, sink.ErrReaderGone) && job.Target().Kind != sink.KindCommand {
 		return nil
 	}
-	if done := job.Progress(); err == nil || done.Read > 0 {
+	if done := job.Progress(); err == nil || done.Elapsed > 0 && done.Read > 0 {
 		printSummary(progress, messages, done, job.Target())
 	}
 	return c.outcome(job, err, messages)

@@ -84,7 +84,25 @@ Exit status: 0 fine, 1 a problem was found, 2 the job could not be done, 3 incon
 	for _, command := range commands {
 		root.AddCommand(command(a))
 	}
+	for _, cmd := range append(root.Commands(), root) {
+		cmd.Args = withUsage(cmd.Args)
+	}
 	return root
+}
+
+// withUsage puts the command's form in place of cobra's count of arguments.
+func withUsage(check cobra.PositionalArgs) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if check == nil || check(cmd, args) == nil {
+			return nil
+		}
+		if !cmd.HasParent() {
+			if err := checkNotACommand(cmd, args[0]); err != nil {
+				return err
+			}
+		}
+		return fmt.Errorf("the form is `%s`; see `%s --help`", cmd.UseLine(), cmd.CommandPath())
+	}
 }
 
 // commands has a line for each command.
