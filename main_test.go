@@ -39,8 +39,8 @@ func newShell(t *testing.T, env []string) *shell {
 		"PATH="+os.Getenv("PATH"), "HOME="+folder, "TMPDIR="+folder)}
 }
 
-func serve(t *testing.T, config sandbox.Config) (*sandbox.Server, *shell) {
-	server := sandbox.New(config)
+func serve(t *testing.T) (*sandbox.Server, *shell) {
+	server := sandbox.New(sandbox.Config{})
 	_, err := server.Listen()
 	require.NoError(t, err)
 	t.Cleanup(server.Close)
@@ -91,7 +91,7 @@ func (s *shell) read(pattern string) string {
 }
 
 func TestEachMistakeGetsOneSentenceAndStatus2(t *testing.T) {
-	server, base := serve(t, sandbox.Config{})
+	server, base := serve(t)
 	orders := server.CreateStream("orders", 2)
 	sequence := orders.PutTo("shardId-000000000000", time.Now(), "k", nil).Sequence
 	server.Intercept(func(call sandbox.Call) sandbox.Fault {

@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"crypto/sha256"
 	"fmt"
 	"os"
 	"slices"
@@ -40,7 +41,7 @@ func numbered(server *sandbox.Server, shards, records, size int) (lines []string
 func sortedLines(text string) []string { return slices.Sorted(strings.Lines(text)) }
 
 func TestAKilledReplayResumes(t *testing.T) {
-	server, sh := serve(t, sandbox.Config{})
+	server, sh := serve(t)
 	want := strings.Join(numbered(server, 1, 800, 100<<10), "")
 	args := []string{"replay", "orders", "--pace", "full", "--format", "raw", "--sink", "out/"}
 
@@ -63,12 +64,12 @@ func TestAKilledReplayResumes(t *testing.T) {
 	require.True(t, saved != "" && len(saved) < len(want) && strings.HasPrefix(want, saved))
 
 	assert.Contains(t, sh.feed("", args...).stderr, "Resuming")
-	assert.True(t, want == sh.read("out/*.raw"), "the result equals an unbroken run")
+	assert.Equal(t, sha256.Sum256([]byte(want)), sha256.Sum256([]byte(sh.read("out/*.raw"))), "the result equals an unbroken run")
 	assert.Empty(t, sh.read("out/*.tmp"))
 }
 
 func TestAClosedPipeEndsAReplayQuietly(t *testing.T) {
-	server, sh := serve(t, sandbox.Config{})
+	server, sh := serve(t)
 	numbered(server, 1, 2000, 1000)
 	var stderr bytes.Buffer
 	cmd := sh.command("replay", "orders", "--pace", "full", "--quiet")
@@ -83,7 +84,7 @@ func TestAClosedPipeEndsAReplayQuietly(t *testing.T) {
 }
 
 func TestAFileIsCompleteOrKeepsAnotherName(t *testing.T) {
-	server, sh := serve(t, sandbox.Config{})
+	server, sh := serve(t)
 	want := strings.Join(numbered(server, 1, 3, 0), "")
 	sh.ok("replay", "orders", "--pace", "full", "--sink", "out.raw")
 	assert.Equal(t, want, sh.read("out.raw"))
@@ -102,7 +103,7 @@ func TestAFileIsCompleteOrKeepsAnotherName(t *testing.T) {
 }
 
 func TestACommandThatFailsGetsItsRecordsAgain(t *testing.T) {
-	server, sh := serve(t, sandbox.Config{})
+	server, sh := serve(t)
 	want := strings.Join(numbered(server, 1, 5, 0), "")
 	args := []string{"replay", "orders", "--pace", "full", "--format", "raw", "--journal", "journal", "--sink", "exec:cat >got && test -f ready # token=hunter2"}
 	failed := sh.feed("", args...)
@@ -118,7 +119,7 @@ func TestACommandThatFailsGetsItsRecordsAgain(t *testing.T) {
 }
 
 func TestTheEmittedJobRunsThePartsAsProcesses(t *testing.T) {
-	server, sh := serve(t, sandbox.Config{})
+	server, sh := serve(t)
 	want := numbered(server, 7, 20, 0)
 	server.CreateBucket("lake")
 	manifest := sh.ok("replay", "orders", "--from", "-2h", "--pace", "full", "--sink", "s3://lake/out/", "--format", "raw",

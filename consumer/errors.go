@@ -8,7 +8,7 @@ import (
 )
 
 // Loss is a stretch of a shard that was to be read and has passed retention.
-type Loss struct {
+type Loss struct { //nolint:errname // It is as often a fact in a report as an error.
 	Shard ShardID `json:"shard"`
 	// From and To bound the arrival times of what is missing. From is zero if nothing tells it.
 	From time.Time `json:"from,omitzero"`

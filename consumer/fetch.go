@@ -141,9 +141,10 @@ func (f *fetch) readBody(ctx context.Context, reply *http.Response) ([]byte, err
 					return body, err
 				}
 			}
-			grown := append(pool.Get(lease.replyBytes)[:0], body...)
+			grown := pool.Get(lease.replyBytes)
+			kept := copy(grown, body)
 			pool.Put(body)
-			body = grown
+			body = grown[:kept]
 		}
 		f.silence.Reset(silenceTimeout)
 		n, err := reply.Body.Read(body[len(body):cap(body)])

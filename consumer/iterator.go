@@ -90,10 +90,10 @@ func (s *Stream) CheckSequence(shard ShardID, p Position) error {
 		return nil
 	}
 	listed, _ := s.Lineage().Shard(shard)
-	created, comparable := listed.Created()
+	created, sameLayout := listed.Created()
 	foreign := &ForeignSequenceError{Stream: s.Info().Name, Shard: shard, Sequence: p.Sequence}
 	switch {
-	case !comparable:
+	case !sameLayout:
 		return nil
 	case origin.Shard != shard:
 		foreign.Owner = origin.Shard

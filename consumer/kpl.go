@@ -3,6 +3,7 @@ package consumer
 import (
 	"bytes"
 	"crypto/md5"
+	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 )
@@ -124,7 +125,7 @@ func eachField(message []byte, visit func(field protowire.Number, varint uint64,
 			return false
 		}
 		if kind == protowire.VarintType || kind == protowire.BytesType {
-			visit(field, varint, value[:len(value):len(value)])
+			visit(field, varint, slices.Clip(value))
 		}
 		message = message[n:]
 	}

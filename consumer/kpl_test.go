@@ -102,7 +102,8 @@ func TestAggregatorRoundTrip(t *testing.T) {
 		got := unpack(t, aggregator.Bytes())
 		require.Len(t, got, len(want))
 		for i, record := range got {
-			require.Equal(t, want[i], consumer.Record{PartitionKey: record.PartitionKey, ExplicitHashKey: record.ExplicitHashKey, Data: record.Data})
+			read := consumer.Record{PartitionKey: record.PartitionKey, ExplicitHashKey: record.ExplicitHashKey, Data: record.Data}
+			require.Equal(t, want[i], read)
 		}
 	})
 }

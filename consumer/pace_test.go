@@ -66,7 +66,7 @@ func TestAPercentageTakesThatShare(t *testing.T) {
 
 func TestPolitePaceNeverThrottlesTheLiveConsumer(t *testing.T) {
 	for _, size := range []int{100, 1024, 100 << 10} {
-		for name, spacing := range map[string][]time.Duration{"steady": {334, 334, 334}, "bursts": {25, 25, 952}} {
+		for name, spacing := range map[string][]int{"steady": {334, 334, 334}, "bursts": {25, 25, 952}} {
 			t.Run(fmt.Sprint(size, name), func(t *testing.T) {
 				bubble(t, quotas, 1, func(t *testing.T, w world) {
 					fillBacklog(w, size)
@@ -86,7 +86,7 @@ func TestPolitePaceNeverThrottlesTheLiveConsumer(t *testing.T) {
 }
 
 // pollLive makes three calls and reads 1 MiB each second, on the stock SDK.
-func pollLive(t *testing.T, w world, limit int, spacingMillis []time.Duration) {
+func pollLive(t *testing.T, w world, limit int, spacingMillis []int) {
 	client := kinesis.NewFromConfig(w.AWSConfigAs("live"))
 	opened, err := client.GetShardIterator(t.Context(), &kinesis.GetShardIteratorInput{
 		StreamName: aws.String("orders"), ShardId: aws.String(shard0), ShardIteratorType: types.ShardIteratorTypeTrimHorizon,
@@ -96,7 +96,7 @@ func pollLive(t *testing.T, w world, limit int, spacingMillis []time.Duration) {
 	}
 	iterator := opened.ShardIterator
 	for call := range 3 * int(paceRun.Seconds()) {
-		next := time.After(spacingMillis[call%3] * time.Millisecond)
+		next := time.After(time.Duration(spacingMillis[call%3]) * time.Millisecond)
 		page, err := client.GetRecords(t.Context(), &kinesis.GetRecordsInput{ShardIterator: iterator, Limit: aws.Int32(int32(limit))})
 		if !assert.NoError(t, err) {
 			return

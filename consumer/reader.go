@@ -65,6 +65,8 @@ type Reader struct {
 	iterator string
 	// reached is the arrival time up to which nothing after rest.From is unread, or zero.
 	reached time.Time
+	// claim is the range's own CaughtUp, until a record has borne it out.
+	claim time.Time
 	// floating is set while the reader asks only for "the oldest there is", and so cannot lose anything.
 	floating bool
 	// tip is when the reader last saw nothing after rest.From.
@@ -93,7 +95,7 @@ func (s *Stream) NewReader(r Range, options ReadOptions) *Reader {
 		r.From = AtTime(s.clock.earliestNow().Truncate(time.Millisecond))
 	default:
 	}
-	reader := &Reader{stream: s, options: options, memory: s.memory, pacer: s.pacer(r.Shard), rest: r}
+	reader := &Reader{stream: s, options: options, memory: s.memory, pacer: s.pacer(r.Shard), rest: r, claim: r.CaughtUp}
 	reader.reached, _ = r.Start()
 	reader.floating = r.From.Type == TrimHorizon && reader.reached.IsZero()
 	return reader

@@ -22,6 +22,7 @@ type Traffic interface {
 // checkRetention looks, after each page, whether the horizon has passed the place where
 // the page began. Kinesis gives no error then: it goes on from the oldest record left.
 func (r *Reader) checkRetention(ctx context.Context, page *Page) error {
+	r.checkClaim(page)
 	horizon := r.stream.Horizon()
 	if r.floating || !r.earliestUnread().Before(horizon) {
 		return nil
@@ -37,11 +38,30 @@ func (r *Reader) checkRetention(ctx context.Context, page *Page) error {
 	if loss != nil && !r.options.AllowDataLoss {
 		return loss
 	}
-	r.loss, r.floating, r.reached = loss, true, horizon
+	r.loss, r.floating, r.reached, r.claim = loss, true, horizon, time.Time{}
 	if page.served == 0 && page.next != "" && page.Lag > 0 {
 		return errRestart // an iterator at a trimmed position can stay pinned to the horizon
 	}
 	return nil
+}
+
+// checkClaim withdraws Range.CaughtUp if the first record disproves it. A consumer that gives up
+// on a run of empty pages leaves the same trace as one that has caught up.
+func (r *Reader) checkClaim(page *Page) {
+	const clockDoubt = time.Minute // the claim is by the consumer's clock
+	if r.claim.IsZero() {
+		return
+	}
+	for i := range page.all {
+		if first := &page.all[i]; r.rest.From.Precedes(first) {
+			if first.Arrival.Before(r.claim.Add(-clockDoubt)) {
+				r.rest.CaughtUp = time.Time{}
+				r.reached, _ = r.rest.Start()
+			}
+			r.claim = time.Time{}
+			return
+		}
+	}
 }
 
 // earliestUnread is the earliest arrival time that an unread record can have, or zero.

@@ -34,12 +34,13 @@ func TestAPositionPastRetention(t *testing.T) {
 		metrics  bool
 		want     string
 	}{
-		"records expired":                    {[]time.Duration{30 * hour, 27 * hour, hour}, 1, 0, true, "data loss on"},
-		"the count may be another shard's":   {[]time.Duration{30 * hour, 27 * hour, hour}, 2, 0, true, "possible loss on"},
-		"no metrics":                         {[]time.Duration{30 * hour, hour}, 1, 0, false, "possible loss on"},
-		"writes in the position's minute":    {[]time.Duration{30 * hour, 30*hour - time.Second, hour}, 1, 0, true, "possible loss on"},
-		"idle since it was last caught up":   {[]time.Duration{30 * hour, hour}, 1, 29 * hour, true, ""},
-		"caught up inside the retained span": {[]time.Duration{30 * hour, hour}, 1, 2 * hour, false, ""},
+		"records expired":                          {[]time.Duration{30 * hour, 27 * hour, hour}, 1, 0, true, "data loss on"},
+		"the count may be another shard's":         {[]time.Duration{30 * hour, 27 * hour, hour}, 2, 0, true, "possible loss on"},
+		"no metrics":                               {[]time.Duration{30 * hour, hour}, 1, 0, false, "possible loss on"},
+		"writes in the position's minute":          {[]time.Duration{30 * hour, 30*hour - time.Second, hour}, 1, 0, true, "possible loss on"},
+		"idle since it was last caught up":         {[]time.Duration{30 * hour, hour}, 1, 29 * hour, true, ""},
+		"a record disproves that it had caught up": {[]time.Duration{30 * hour, 27 * hour, hour}, 1, time.Minute, true, "data loss on"},
+		"caught up inside the retained span":       {[]time.Duration{30 * hour, hour}, 1, 2 * hour, false, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			bubble(t, sandbox.Config{}, c.shards, func(t *testing.T, w world) {

@@ -101,7 +101,7 @@ func Open(ctx context.Context, cfg aws.Config, stream string, options Options) (
 	}
 	s.client = kinesis.NewFromConfig(s.cfg, func(o *kinesis.Options) {
 		o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 // the SDK's retries would hide throttles
-		o.APIOptions = append(o.APIOptions[:len(o.APIOptions):len(o.APIOptions)], s.clock.install)
+		o.APIOptions = append(slices.Clip(o.APIOptions), s.clock.install)
 		s.emulator.possible = o.BaseEndpoint != nil && !strings.Contains(*o.BaseEndpoint, ".amazonaws.")
 	})
 	if err := s.Refresh(ctx); err != nil {

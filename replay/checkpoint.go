@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,10 +32,8 @@ func parseBatches(text string) (batchRange, error) {
 		return batchRange{}, fmt.Errorf("--batch takes N or N..M, not %.40q", text)
 	}
 	first, _ := strconv.ParseInt(match[1], 10, 64)
-	last, err := strconv.ParseInt(match[2], 10, 64)
+	last, _ := strconv.ParseInt(cmp.Or(match[2], match[1]), 10, 64)
 	switch {
-	case err != nil:
-		return batchRange{first, first}, nil
 	case last < first:
 		return batchRange{}, fmt.Errorf("--batch %s is reversed; write %d..%d", text, last, first)
 	case last-first >= maxBatches:

@@ -24,7 +24,7 @@ func slowBacklog(w world) int {
 func requireEachOnce(t *testing.T, w world, sink string, records int) {
 	t.Helper()
 	rows := parseRows(t, w.dataFiles(t, sink))
-	require.Equal(t, records, len(rows))
+	require.Len(t, rows, records)
 	for i, record := range w.orders.Records(shard0)[:records] {
 		require.Equal(t, record.Sequence, rows[i].SequenceNumber)
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -157,15 +156,14 @@ func check(t *testing.T, property func(*rapid.T)) {
 }
 
 func TestAFolderGetsEachRecordOnceAndInOrderThroughCrashes(t *testing.T) {
-	root := t.TempDir()
+	root, folders := t.TempDir(), 0
 	check(t, func(t *rapid.T) {
 		w, request, want := scene(t)
 		request.Sink = "s3://lake/out/"
 		if rapid.Bool().Draw(t, "on disk") {
 			// A journal on S3 lets a crash fall between any two steps of a commit.
-			folder, err := os.MkdirTemp(root, "")
-			require.NoError(t, err)
-			request.Sink, request.Journal = folder, "s3://lake/journal"
+			folders++
+			request.Sink, request.Journal = fmt.Sprintf("%s/%d/", root, folders), "s3://lake/journal"
 		}
 		runThroughCrashes(t, w, request)
 		require.Equal(t, want, byKey(parseRows(t, w.dataFiles(t, request.Sink))))

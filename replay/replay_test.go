@@ -86,10 +86,10 @@ func TestBadInputFailsBeforeTheFirstRead(t *testing.T) {
 func TestFilterMapAndLimit(t *testing.T) {
 	bubble(t, sandbox.Config{}, 1, func(t *testing.T, w world) {
 		w.put(`{"id":9007199254740993,"amount":150}`, "plain text", `{"id":2,"amount":5}`, `{"id":3,"amount":101}`, `{"id":4,"amount":500}`)
-		out, progress, err := w.replay(replay.Request{Filter: ".value.amount > 100", Map: "{id: .value.id, key: .partitionKey}", Limit: 2})
+		out, progress, err := w.replay(replay.Request{Filter: ".value.amount > 100", Map: `"\(.value.id) \(.partitionKey)"`, Limit: 2})
 		require.NoError(t, err)
-		assert.Equal(t, "{\"id\":9007199254740993,\"key\":\"k\"}\n{\"id\":3,\"key\":\"k\"}\n", out)
-		assert.EqualValues(t, []int64{2, 2, 1}, []int64{progress.Written, progress.Filtered, progress.FilterErrors.Count})
+		assert.Equal(t, "9007199254740993 k\n3 k\n", out)
+		assert.Equal(t, []int64{2, 2, 1}, []int64{progress.Written, progress.Filtered, progress.FilterErrors.Count})
 
 		_, _, err = w.replay(replay.Request{Map: ".value.id"})
 		assert.ErrorContains(t, err, "--map failed on record", "a record that cannot be mapped is never dropped")

@@ -48,7 +48,7 @@ func (s *selector) apply(ctx context.Context, batch sink.Batch) ([]consumer.Reco
 	for i := range batch.Records {
 		record := &batch.Records[i]
 		about := func(err error) error {
-			return fmt.Errorf("record %s of %s: %.300s", record.Before(), batch.Shard, err)
+			return fmt.Errorf("record %s of %s: %.300s", record.Before(), batch.Shard, err.Error())
 		}
 		value := s.decoder.Decode(record.Data)
 		if value.Problem != nil {

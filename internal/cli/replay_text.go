@@ -15,8 +15,8 @@ import (
 	"github.com/charmbracelet/x/term"
 
 	"github.com/shardscope/shardscope/consumer"
-	"github.com/shardscope/shardscope/internal/wait"
 	"github.com/shardscope/shardscope/internal/text"
+	"github.com/shardscope/shardscope/internal/wait"
 	"github.com/shardscope/shardscope/replay"
 	"github.com/shardscope/shardscope/replay/sink"
 )

@@ -21,6 +21,7 @@ import (
 // exitStatus is returned by a command that has said all there is to say.
 type exitStatus int //nolint:errname // It is a result that travels as an error.
 
+//nolint:errname // See exitStatus.
 const (
 	exitProblem      exitStatus = 1 // the job ran and found a problem
 	exitFailed       exitStatus = 2 // the job could not be done

@@ -141,7 +141,7 @@ func (g *inspection) nextWrite(ctx context.Context, s *diagnose.Stream, shard *d
 	if reached.IsZero() || !dated || shard.Resume.Sequence == "" {
 		return time.Time{}, false
 	}
-	if slices.Contains(s.Info.ShardMetrics, "IncomingRecords") || slices.Contains(s.Info.ShardMetrics, "ALL") {
+	if s.Info.HasShardMetric("IncomingRecords") {
 		if series, err := g.session.metricsFor(s.Stream).Fetch(ctx, position.Add(-time.Minute), now, metrics.OfShard(s.Info.Name, shard.Shard, "IncomingRecords", metrics.Sum)); err == nil {
 			writes = series[0]
 		}

@@ -85,7 +85,7 @@ func TestEveryStoreKeepsTheContract(t *testing.T) {
 }
 
 func TestParse(t *testing.T) {
-	for text, want := range map[string]string{"S3A://b/x//y/": "s3://b/x/y", " s3n://b ": "s3://b", "file:/a%20b/": "/a b", "file:///a": "/a"} {
+	for text, want := range map[string]string{"S3A://b/x//y/": "s3://b/x/y", " s3n://b\t": "s3://b", "file:/a%20b/": "/a b", "file:///a": "/a"} {
 		location, err := storage.Parse(text)
 		require.NoError(t, err)
 		assert.Equal(t, want, location.String())

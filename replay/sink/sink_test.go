@@ -30,7 +30,7 @@ func TestParseTarget(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, want, got)
 	}
-	for text, want := range map[string]string{"exec: ": "needs a stream or command", "gs://lake/": "not supported", "s3://lake/a/b.jsonl": "use s3://lake/a/"} {
+	for text, want := range map[string]string{"exec:": "needs a stream or command", "gs://lake/": "not supported", "s3://lake/a/b.jsonl": "use s3://lake/a/"} {
 		_, err := sink.ParseTarget(text)
 		assert.ErrorContains(t, err, want)
 	}
