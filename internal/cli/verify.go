@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -43,6 +44,8 @@ Exit status: 0 nothing amiss, 1 missing or duplicated, 2 could not verify, 3 par
 			request.Progress = verifyProgress(cmd.ErrOrStderr())
 			report, err := request.Run(cmd.Context(), session)
 			switch {
+			case err != nil && cmd.Context().Err() != nil:
+				err = errors.New("interrupted before the check was complete; nothing was changed")
 			case err != nil:
 			case asJSON:
 				err = printJSON(cmd.OutOrStdout(), report)

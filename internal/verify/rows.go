@@ -187,12 +187,12 @@ func parquetRows(local *os.File, whole bool, each func(*row) error) (err error) 
 	if !whole && len(wanted) > 0 {
 		schema = parquet.NewSchema(schema.Name(), wanted)
 	}
-	reader := parquet.NewReader(file, schema)
+	reader := parquet.NewGenericReader[any](file, schema)
 	defer reader.Close()
 	return eachParquetRow(reader, whole, each)
 }
 
-func eachParquetRow(reader *parquet.Reader, whole bool, each func(*row) error) error {
+func eachParquetRow(reader *parquet.GenericReader[any], whole bool, each func(*row) error) error {
 	schema, known := reader.Schema(), map[int]int{}
 	for leaf, path := range schema.Columns() {
 		if column, ok := columnOf(path[0]); ok && len(path) == 1 {
