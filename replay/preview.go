@@ -146,20 +146,15 @@ func (j *Job) otherReaders(ctx context.Context, stream *consumer.Stream) []strin
 }
 
 func (j *Job) pollingReaders(ctx context.Context, stream *consumer.Stream) string {
-	const unsettled, window = 3 * time.Minute, 15 * time.Minute
-	name, to := stream.Info().Name, stream.Now().Add(-unsettled)
-	series, err := j.metrics(stream).Fetch(ctx, to.Add(-window), to,
-		metrics.OfStream(name, "GetRecords.Bytes", metrics.Sum), metrics.OfStream(name, "IncomingBytes", metrics.Sum))
-	if err != nil {
-		return "polling readers unknown: " + awsconn.Explain(err)
-	}
-	read, incoming := series[0], series[1]
+	readers, err := j.metrics(stream).PollingReaders(ctx, stream.Info().Name, stream.Now())
 	switch {
-	case len(read.Points) == 0:
+	case err != nil:
+		return "polling readers unknown: " + awsconn.Explain(err)
+	case !readers.Polled:
 		return "CloudWatch shows no polling in the last quarter of an hour"
-	case incoming.Total() == 0:
-		return "something polls the stream; with nothing coming in, CloudWatch cannot tell how many"
+	case !readers.Known:
+		return "something polls the stream; CloudWatch cannot tell how many"
 	default:
-		return fmt.Sprintf("about %.1f polling readers, by bytes read over bytes written", read.Total()/incoming.Total())
+		return fmt.Sprintf("about %.1f polling readers, by bytes read over bytes written", readers.Count)
 	}
 }
