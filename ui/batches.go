@@ -63,10 +63,10 @@ func newBatches(c *Console) screen {
 			{Title: "GAP", Width: 8, Right: true, SortKey: "A", Compare: func(a, b batchRow) int { return cmp.Compare(b.gap, a.gap) }, Cell: timed(s.gapCell)},
 			{Title: "TOOK", Width: 7, Right: true, SortKey: "T", Compare: func(a, b batchRow) int { return cmp.Compare(b.took, a.took) },
 				Cell: timed(func(b batchRow, _ int) widget.Line {
-					return widget.Plain.Text(map[bool]string{false: "≥"}[b.Committed] + text.Duration(b.took))
+					return widget.Plain.Text(either(b.Committed, "", "≥") + text.Duration(b.took))
 				})},
 			{Width: 4, Grow: true, Cell: timed(func(b batchRow, width int) widget.Line {
-				tone := map[bool]widget.Tone{true: widget.Accent, false: widget.Warning}[b.Committed]
+				tone := either(b.Committed, widget.Accent, widget.Warning)
 				return widget.Bar(b.took.Seconds()/max(s.longest.Seconds(), 0.001), width, tone)
 			})},
 		},

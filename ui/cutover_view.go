@@ -50,7 +50,7 @@ func cutoverFooter(r *ops.WatchReport, width, height int) widget.Block {
 		if r.Spark.Void {
 			tone = widget.Warning
 		}
-		add(map[bool]string{true: "Spark", false: ""}[i == 0], line, tone)
+		add(either(i == 0, "Spark", ""), line, tone)
 	}
 	for _, shard := range r.Shards[:min(len(r.Shards), height)] {
 		add("Shard "+shard.Shard.Short(), shard.Figures, widget.Plain)

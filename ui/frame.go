@@ -86,7 +86,7 @@ func (c *Console) banner(err error, width int) widget.Block {
 func (c *Console) header() widget.Line {
 	account := widget.Plain.Text(c.account)
 	if c.account == "" {
-		account = widget.Muted.Text(map[bool]string{true: "account …", false: "account unknown"}[c.identity.busy])
+		account = widget.Muted.Text(either(c.identity.busy, "account …", "account unknown"))
 	}
 	mode := widget.Muted.Text("writes ask first ")
 	if c.context.ReadOnly {
@@ -108,17 +108,25 @@ func (c *Console) tabs() widget.Line {
 	for _, s := range c.stack {
 		current = cmp.Or(s.base().tab, current)
 	}
-	var tabs []widget.Line
-	for _, d := range destinations() {
-		tab := widget.Join(widget.Accent.Text(" "+d.key), widget.Muted.Text(" "+d.name+" "))
-		if d.name == current {
-			tab = (widget.Accent | widget.Bold | widget.Selected).Textf("▸%s %s ", d.key, d.name)
+	summary, width := c.jobsSummary(), c.width-2
+	var tabs widget.Line
+	// Where room is short, the other tabs lose their padding and then their names, before any tab is lost.
+	for _, label := range []string{" %s ", " %s", "%.0s "} {
+		tabs = nil
+		for _, d := range destinations() {
+			tab := widget.Join(widget.Accent.Text(" "+d.key), widget.Muted.Textf(label, d.name))
+			if d.name == current {
+				tab = (widget.Accent | widget.Bold | widget.Selected).Textf("▸%s %s ", d.key, d.name)
+			}
+			if d.available(c) {
+				tabs = widget.Join(tabs, tab.OnClick(func() tea.Cmd { return c.goTo(d.name) }))
+			}
 		}
-		if d.available(c) {
-			tabs = append(tabs, tab.OnClick(func() tea.Cmd { return c.goTo(d.name) }))
+		if tabs.Width()+summary.Width() < width {
+			break
 		}
 	}
-	return widget.Spread(widget.Join(tabs...), c.jobsSummary(), c.width-2)
+	return widget.Spread(tabs, summary, width)
 }
 
 func (c *Console) status() widget.Line {

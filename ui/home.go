@@ -61,7 +61,7 @@ func newHome() *homeScreen {
 				if s.Status == "" {
 					return nil
 				}
-				return widget.Muted.Text(map[bool]string{true: "on demand", false: "provisioned"}[s.OnDemand])
+				return widget.Muted.Text(either(s.OnDemand, "on demand", "provisioned"))
 			}},
 		},
 	}

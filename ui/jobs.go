@@ -182,15 +182,15 @@ func (s *jobsScreen) actions() widget.Actions {
 	}
 	active := !j.ended && !j.stopping
 	return append(widget.Actions{
-		{Keys: "p space", Label: map[bool]string{true: "resume", false: "pause"}[j.progress.Paused], Off: !active, Run: widget.Do(j.togglePause)},
+		{Keys: "p space", Label: either(j.progress.Paused, "resume", "pause"), Off: !active, Run: widget.Do(j.togglePause)},
 		{Keys: "d", Label: "cancel", Off: !active, Run: widget.Do(func() { s.askToCancel(j) })},
-		{Keys: "r", Label: map[bool]string{true: "resume", false: "edit and run again"}[j.Resumable() && j.err != nil], Off: !j.ended || j.session != s.c.session,
+		{Keys: "r", Label: either(j.Resumable() && j.err != nil, "resume", "edit and run again"), Off: !j.ended || j.session != s.c.session,
 			Args: j.request.Args, Run: func() tea.Cmd {
 				s.c.session.Renew()
 				return s.c.push(newReplayForm(j.request))
 			}},
 		{Keys: "c", Label: "copy command", Run: func() tea.Cmd { return s.c.copy("the command", j.session.Command(j.request.Args()...)) }},
-		{Keys: "tab shift+tab", Label: map[bool]string{true: "jobs", false: "shards"}[s.onShards], Run: widget.Do(func() { s.onShards = !s.onShards })},
+		{Keys: "tab shift+tab", Label: either(s.onShards, "jobs", "shards"), Run: widget.Do(func() { s.onShards = !s.onShards })},
 	}, moves...)
 }
 

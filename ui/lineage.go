@@ -65,7 +65,7 @@ func newStreamLineage(stream string) *lineageScreen {
 		Search: func(b branch) string { return string(b.ID) + " " + b.fate().String() + " " + l.placeCell(b).String() },
 		Columns: []widget.Column[branch]{
 			{Title: "SHARD", Width: 6, Cell: func(b branch, _ int) widget.Line {
-				return widget.Join(widget.Muted.Text(b.twigs), map[bool]widget.Tone{true: widget.Muted, false: widget.Bold}[b.Closed()].Text(b.ID.Short()))
+				return widget.Join(widget.Muted.Text(b.twigs), either(b.Closed(), widget.Muted, widget.Bold).Text(b.ID.Short()))
 			}},
 			{Title: "HISTORY", Width: 19, Cell: func(b branch, _ int) widget.Line { return b.fate() }},
 			{Title: "CREATED", Width: 15, From: 110, Cell: func(b branch, _ int) widget.Line {
@@ -207,7 +207,7 @@ func keySpace(b branch, width int) widget.Line {
 	cell := func(key *big.Int) int { return int(math.Round(hashShare(key) * float64(width) / 100)) }
 	from := min(cell(b.HashStart), width-1)
 	to := max(cell(b.HashEnd), from+1)
-	tone := map[bool]widget.Tone{true: widget.Muted, false: widget.Accent}[b.Closed()]
+	tone := either(b.Closed(), widget.Muted, widget.Accent)
 	return widget.Join(widget.Bar(0, from, tone), widget.Bar(1, to-from, tone), widget.Bar(0, width-to, tone))
 }
 

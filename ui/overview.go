@@ -70,9 +70,9 @@ func (o *overviewScreen) actions() widget.Actions {
 	}
 	all := o.unprocessed(o.current().Stream)
 	return append(actions,
-		widget.Action{Keys: "tab shift+tab", Label: map[bool]string{true: "findings", false: "shards"}[o.onShards], Run: widget.Do(func() { o.onShards = !o.onShards })},
+		widget.Action{Keys: "tab shift+tab", Label: either(o.onShards, "findings", "shards"), Run: widget.Do(func() { o.onShards = !o.onShards })},
 		o.c.replayAction("a", "replay all", all),
-		widget.Action{Keys: "p", Label: map[bool]string{true: "resume refreshing", false: "pause refreshing"}[o.paused], Quiet: !o.paused, Run: widget.Do(func() { o.paused = !o.paused })},
+		widget.Action{Keys: "p", Label: either(o.paused, "resume refreshing", "pause refreshing"), Quiet: !o.paused, Run: widget.Do(func() { o.paused = !o.paused })},
 		widget.Action{Keys: "s", Label: "name the stream", Quiet: len(o.streamNames()) > 0, Run: o.askStream},
 		widget.Action{Keys: "O", Label: "add a job option", Quiet: true, Run: o.askOption},
 	)

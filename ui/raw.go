@@ -65,7 +65,7 @@ func rawFile(path, content string, indented bool) widget.Block {
 
 func (s *rawScreen) actions() widget.Actions {
 	return append(widget.Actions{
-		{Keys: "i", Label: map[bool]string{true: "as stored", false: "indent"}[s.indented], Run: func() tea.Cmd {
+		{Keys: "i", Label: either(s.indented, "as stored", "indent"), Run: func() tea.Cmd {
 			s.indented = !s.indented
 			return s.load()
 		}},

@@ -277,7 +277,7 @@ func (s *recordsScreen) actions() widget.Actions {
 		table.On("enter", "open", table.Open, nil),
 		s.c.replayAction("r", []string{"replay from here", "replay from mark", "replay marked"}[len(s.marks)], s.selection(true)),
 		table.On("m space", "mark", s.mark, nil),
-		{Keys: "f", Label: map[bool]string{true: "stop tail", false: "tail"}[s.records.pinned], Run: s.follow},
+		{Keys: "f", Label: either(s.records.pinned, "stop tail", "tail"), Run: s.follow},
 		{Keys: "[", Label: "earlier", Off: s.atStart && s.records.dropped == 0, Run: s.earlier},
 		{Keys: "]", Label: "later", Run: func() tea.Cmd {
 			table.MoveTo(table.Len())

@@ -100,10 +100,10 @@ func (t *shardTable) columns(streams, leases bool) []widget.Column[ops.ShardRepo
 		{Title: "LAG", Width: 8, Right: true, SortKey: "L", Compare: func(a, b row) int { return cmp.Compare(b.Lag(), a.Lag()) },
 			Cell: func(r row, _ int) widget.Line { return lagCell(r) }},
 		{Width: 4, Grow: true, Cell: t.lagBar},
-		{Title: "TREND", Width: 12, From: map[bool]int{true: 100}[streams || leases], Cell: func(r row, _ int) widget.Line { return trendCell(r) }},
+		{Title: "TREND", Width: 12, From: either(streams || leases, 100, 0), Cell: func(r row, _ int) widget.Line { return trendCell(r) }},
 		{Title: "EXPIRES", Width: 8, Right: true, SortKey: "E", Compare: func(a, b row) int { return cmp.Compare(expiry(a), expiry(b)) },
 			Cell: t.expiryCell},
-		{Title: "FINDING", Width: 21, From: map[bool]int{false: 145, true: 175}[streams || leases], Cell: func(r row, _ int) widget.Line { return t.blamed[keyOf(r)] }},
+		{Title: "FINDING", Width: 21, From: either(streams || leases, 175, 145), Cell: func(r row, _ int) widget.Line { return t.blamed[keyOf(r)] }},
 		{Title: "RESUMES", Width: positionWidth + 12, From: 125, Cell: func(r row, _ int) widget.Line { return resumeCell(r) }},
 	}
 	if streams {
@@ -146,7 +146,7 @@ func (s *subject) shardTone(shard ops.ShardReport) (widget.Tone, string) {
 	case ops.ShardFinished:
 		return widget.Muted, "✓"
 	case ops.ShardBehind, ops.ShardEstimated:
-		return map[bool]widget.Tone{true: widget.Accent, false: widget.Warning}[s.report.Health == ops.Healthy], "●"
+		return either(s.report.Health == ops.Healthy, widget.Accent, widget.Warning), "●"
 	default:
 		return widget.Muted, "?"
 	}
@@ -162,21 +162,10 @@ func (s *subject) shardState(shard ops.ShardReport) widget.Line {
 }
 
 func lagCell(shard ops.ShardReport) widget.Line {
-	bound, ms := "", shard.LagMs
-	switch {
-	case shard.State == ops.ShardFinished:
-		return nil
-	case ms != nil && shard.Basis == checkpoint.Estimated:
-		bound = "~"
-	case ms != nil:
-	case shard.LagAtLeastMs != nil:
-		bound, ms = "≥", shard.LagAtLeastMs
-	case shard.LagAtMostMs != nil:
-		bound, ms = "≤", shard.LagAtMostMs
-	default:
-		return widget.Muted.Text("?")
+	if lag := shard.LagText(); lag != "" || shard.State == ops.ShardFinished {
+		return widget.Plain.Text(lag)
 	}
-	return widget.Plain.Text(bound + text.Duration(millis(*ms)))
+	return widget.Muted.Text("?")
 }
 
 func (t *shardTable) lagBar(shard ops.ShardReport, width int) widget.Line {
@@ -197,17 +186,17 @@ func (t *shardTable) expiryCell(shard ops.ShardReport, _ int) widget.Line {
 }
 
 func trendCell(shard ops.ShardReport) widget.Line {
-	switch {
-	case shard.CatchUpMs != nil:
+	switch shard.Trend() {
+	case ops.CatchingUp:
 		return widget.Good.Text("↘ ~" + text.Duration(millis(*shard.CatchUpMs)))
-	case shard.Speed == nil:
-		return nil
-	case *shard.Speed < 0.05:
+	case ops.NotMoving:
 		return widget.Critical.Text("↑ not moving")
-	case *shard.Speed < 0.95:
+	case ops.FallingBehind:
 		return widget.Warning.Text("↗ growing")
-	default:
+	case ops.Steady:
 		return widget.Muted.Text("→ steady")
+	default:
+		return nil
 	}
 }
 

@@ -26,7 +26,7 @@ func (l *looks) themeNames() []string {
 func (l *looks) useTheme(name string) error {
 	wanted, auto := name, strings.EqualFold(name, themes.Auto)
 	if auto {
-		wanted = map[bool]string{true: themes.Dark.Name, false: themes.Light.Name}[l.darkTerminal]
+		wanted = either(l.darkTerminal, themes.Dark.Name, themes.Light.Name)
 	}
 	theme, err := themes.Find(l.themes, wanted)
 	if err != nil {

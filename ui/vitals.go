@@ -75,7 +75,7 @@ func verdictBar(s *subject, width int) widget.Line {
 	}
 	facts := widget.Muted.Text(string(report.Kind))
 	if log := report.Progress.Log; log != nil && log.Last != nil {
-		facts = widget.Facts(facts, widget.Muted.Textf("batch %d %s", log.Last.ID, map[bool]string{true: "committed", false: "not committed"}[log.Last.Committed]))
+		facts = widget.Facts(facts, widget.Muted.Textf("batch %d %s", log.Last.ID, either(log.Last.Committed, "committed", "not committed")))
 	}
 	if mapping := s.current().Mapping; mapping != nil {
 		facts = widget.Facts(facts, widget.Muted.Text(mapping.State))
@@ -170,7 +170,7 @@ func throttleVital(m diagnose.StreamMetrics) vital {
 	share := m.Throttled.Total() / max(m.Calls.Total(), 1)
 	v := metricVital("Throttled", m, m.Throttled, func(float64) string { return fmt.Sprintf("%.3g%%", math.Ceil(1000*share)/10) })
 	if v.history != nil {
-		v.about, v.tone = "of reads", map[bool]widget.Tone{true: widget.Warning, false: widget.Good}[share > 0]
+		v.about, v.tone = "of reads", either(share > 0, widget.Warning, widget.Good)
 	}
 	return v
 }

@@ -20,6 +20,13 @@ const sequenceWidth, positionWidth = 15, 21
 func clock(t time.Time) string  { return t.UTC().Format(time.TimeOnly) }
 func moment(t time.Time) string { return t.UTC().Format("Jan 02 15:04:05") }
 
+func either[T any](condition bool, yes, no T) T {
+	if condition {
+		return yes
+	}
+	return no
+}
+
 func millis(ms int64) time.Duration { return time.Duration(ms) * time.Millisecond }
 
 func ago(now, then time.Time) string {
@@ -91,7 +98,7 @@ func shortPosition(p consumer.Position, other consumer.Sequence) widget.Line {
 	case p.Sequence == "":
 		return widget.Muted.Text(p.String())
 	}
-	line := widget.Join(widget.Muted.Text(map[bool]string{true: "after ", false: "at "}[p.Type == consumer.AfterSequence]), shortSequence(p.Sequence, other))
+	line := widget.Join(widget.Muted.Text(either(p.Type == consumer.AfterSequence, "after ", "at ")), shortSequence(p.Sequence, other))
 	if p.HasSub {
 		return widget.Join(line, widget.Plain.Textf(":%d", p.Sub))
 	}

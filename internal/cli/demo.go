@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -45,14 +46,14 @@ AWS profile, and leaves your config folder alone. Without a terminal it prints t
 			if d.list {
 				return listScenarios(cmd.OutOrStdout())
 			}
+			d.options.ReadOnly = a.context.ReadOnly
 			if cutover, ok := cutoverNamed(strings.Join(args, "")); ok {
-				return d.runCutover(cmd, cutover, a.context.ReadOnly)
+				return d.runCutover(cmd, cutover)
 			}
 			chosen, err := scenario.ByName(append(args, scenario.Default)[0])
 			if err != nil {
 				return err
 			}
-			d.options.ReadOnly = a.context.ReadOnly
 			return d.run(cmd, chosen)
 		},
 	}
@@ -77,38 +78,44 @@ func (d *demo) run(cmd *cobra.Command, chosen scenario.Scenario) error {
 	ctx, stop := context.WithCancel(cmd.Context())
 	defer stop()
 	server, target := chosen.Build(ctx, sandbox.Config{Quotas: true, Latency: demoLatency})
+	request := ops.Inspect{Consumer: target.Consumer, Stream: target.Stream, Options: target.Options, Keys: target.Keys}
+	d.options.Inspect = request
+	return d.show(cmd, server, fmt.Sprintf("Serving %q until interrupted", chosen.Name), request.Args(), func(session *ops.Session) error {
+		err := inspectOutput{}.run(cmd, session, request)
+		if errors.As(err, new(exitStatus)) {
+			return nil
+		}
+		return err
+	})
+}
+
+// show serves a sandbox, or opens the console on it, or without a terminal has report print it.
+func (d *demo) show(cmd *cobra.Command, server *sandbox.Server, serving string, try []string, report func(*ops.Session) error) error {
 	url, err := server.Listen()
 	if err != nil {
 		return err
 	}
-	request := ops.Inspect{Consumer: target.Consumer, Stream: target.Stream, Options: target.Options, Keys: target.Keys}
 	if d.serve {
 		printExports(cmd.OutOrStdout(), server.Env())
-		fmt.Fprintf(cmd.ErrOrStderr(), "# Serving %q until interrupted. Paste the lines above into another shell, then try:\n#   %s\n",
-			chosen.Name, text.Command(append([]string{"shardscope"}, request.Args()...)...))
-		<-ctx.Done()
+		fmt.Fprintf(cmd.ErrOrStderr(), "# %s. Paste the lines above into another shell, then try:\n#   shardscope %s\n", serving, text.Command(try...))
+		<-cmd.Context().Done()
 		return nil
 	}
-
 	// Every command that the demo shows names the sandbox, so that none is pasted into a real account.
 	account := ops.Context{Name: "demo", ReadOnly: d.options.ReadOnly, Settings: awsconn.Settings{EndpointURL: url}}
 	cfg := server.AWSConfig()
 	cfg.BaseEndpoint = &url
 	if !hasTerminal(cmd) {
-		err := inspectOutput{}.run(cmd, account.Session(cfg), request)
-		if _, found := err.(exitStatus); found { //nolint:errorlint // It is never wrapped.
-			return nil
-		}
-		return err
+		return report(account.Session(cfg))
 	}
-	d.options.Context, d.options.Inspect = account, request
+	d.options.Context = account
 	d.options.Connect = func(next ops.Context, _ context.Context, _ func() (string, error)) (*ops.Session, error) {
 		if next.Settings != account.Settings {
 			return nil, fmt.Errorf("the demo has one account, in %s; run shardscope without demo to reach your own", sandbox.Region)
 		}
 		return next.Session(cfg), nil
 	}
-	return runConsole(ctx, d.options)
+	return runConsole(cmd.Context(), d.options)
 }
 
 func printExports(w io.Writer, env []string) {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shardscope/shardscope/internal/awsconn"
 	"github.com/shardscope/shardscope/internal/ops"
 	"github.com/shardscope/shardscope/internal/sandbox/scenario"
 	"github.com/shardscope/shardscope/internal/text"
@@ -31,41 +29,23 @@ func listCutovers(w io.Writer) {
 	}
 }
 
-func (d *demo) runCutover(cmd *cobra.Command, chosen scenario.Cutover, readOnly bool) error {
+func (d *demo) runCutover(cmd *cobra.Command, chosen scenario.Cutover) error {
 	ctx, stop := context.WithCancel(cmd.Context())
 	defer stop()
 	stage := chosen.Build(ctx)
-	url, err := stage.Listen()
-	if err != nil {
-		return err
-	}
 	request := ops.Watch{Stream: stage.Stream, Start: text.Time(stage.Start), Baseline: text.Duration(scenario.CutoverBaseline), Spark: []string{stage.Progress}}
 	if request.Checkpoint = stage.Incumbent; chosen.Sole {
 		request.ExpectStopped = []string{stage.Incumbent}
 	}
-	if d.serve {
+	if d.serve || hasTerminal(cmd) {
 		stage.Quicken(ctx)
-		printExports(cmd.OutOrStdout(), stage.Env())
-		fmt.Fprintf(cmd.ErrOrStderr(), "# Playing %q until interrupted, at first a minute each second. With the lines above, try:\n#   shardscope %s\n", chosen.Name, text.Command(request.Args()...))
-		<-ctx.Done()
-		return nil
 	}
-	account := ops.Context{Name: "demo", ReadOnly: readOnly, Settings: awsconn.Settings{EndpointURL: url}}
-	cfg := stage.AWSConfig()
-	cfg.BaseEndpoint = &url
-	if !hasTerminal(cmd) {
+	d.options.Watch, d.options.WatchInterval = request, time.Second/2
+	serving := fmt.Sprintf("Playing %q until interrupted, at first a minute each second", chosen.Name)
+	return d.show(cmd, stage.Server, serving, request.Args(), func(session *ops.Session) error {
 		stage.Play(ctx, stage.Start.Add(12*time.Minute))
-		return printOneLook(cmd, account.Session(cfg), request)
-	}
-	stage.Quicken(ctx)
-	d.options.Context, d.options.ReadOnly, d.options.Watch, d.options.WatchInterval = account, readOnly, request, time.Second/2
-	d.options.Connect = func(next ops.Context, _ context.Context, _ func() (string, error)) (*ops.Session, error) {
-		if next.Settings != account.Settings {
-			return nil, errors.New("the demo has one account; run shardscope without demo to reach your own")
-		}
-		return next.Session(cfg), nil
-	}
-	return runConsole(ctx, d.options)
+		return printOneLook(cmd, session, request)
+	})
 }
 
 func printOneLook(cmd *cobra.Command, session *ops.Session, request ops.Watch) error {

@@ -140,41 +140,16 @@ func shardTable(report *ops.InspectReport, shards []ops.ShardReport) [][]string 
 		if shard.ExpiresInMs != nil {
 			expires = msDuration(*shard.ExpiresInMs)
 		}
-		rows = append(rows, append([]string{stream, shard.Shard.Short(), state, lagCell(shard), expires, trendCell(shard), resumeCell(shard)}, leaseCells(shard.Lease)...))
+		rows = append(rows, append([]string{stream, shard.Shard.Short(), state, shard.LagText(), expires, trendCell(shard), resumeCell(shard)}, leaseCells(shard.Lease)...))
 	}
 	return rows
 }
 
-func lagCell(shard ops.ShardReport) string {
-	switch {
-	case shard.State == ops.ShardFinished:
-		return ""
-	case shard.LagMs != nil && shard.Basis == checkpoint.Estimated:
-		return "~" + msDuration(*shard.LagMs)
-	case shard.LagMs != nil:
-		return msDuration(*shard.LagMs)
-	case shard.LagAtLeastMs != nil:
-		return "≥ " + msDuration(*shard.LagAtLeastMs)
-	case shard.LagAtMostMs != nil:
-		return "≤ " + msDuration(*shard.LagAtMostMs)
-	default:
-		return ""
-	}
-}
-
 func trendCell(shard ops.ShardReport) string {
-	switch {
-	case shard.CatchUpMs != nil:
+	if shard.Trend() == ops.CatchingUp {
 		return "current in ~" + msDuration(*shard.CatchUpMs)
-	case shard.Speed == nil:
-		return ""
-	case *shard.Speed < 0.05:
-		return "not moving"
-	case *shard.Speed < 0.95:
-		return "falling behind"
-	default:
-		return "steady"
 	}
+	return string(shard.Trend())
 }
 
 var basisWords = map[checkpoint.Basis]string{

@@ -8,6 +8,7 @@ import (
 	"github.com/shardscope/shardscope/checkpoint"
 	"github.com/shardscope/shardscope/consumer"
 	"github.com/shardscope/shardscope/internal/diagnose"
+	"github.com/shardscope/shardscope/internal/text"
 )
 
 // Health is a report in one word.
@@ -123,6 +124,52 @@ type LeaseReport struct {
 // Lag is the shard's lag, or its lower bound, and 0 if neither is known.
 func (s ShardReport) Lag() time.Duration {
 	return time.Duration(*cmp.Or(s.LagMs, s.LagAtLeastMs, new(int64))) * time.Millisecond
+}
+
+// LagText is the lag for people, marked where it is an estimate or a bound. It is "" where there is none.
+func (s ShardReport) LagText() string {
+	span := func(ms *int64) string { return text.Duration(time.Duration(*ms) * time.Millisecond) }
+	switch {
+	case s.State == ShardFinished:
+		return ""
+	case s.LagMs != nil && s.Basis == checkpoint.Estimated:
+		return "~" + span(s.LagMs)
+	case s.LagMs != nil:
+		return span(s.LagMs)
+	case s.LagAtLeastMs != nil:
+		return "≥" + span(s.LagAtLeastMs)
+	case s.LagAtMostMs != nil:
+		return "≤" + span(s.LagAtMostMs)
+	default:
+		return ""
+	}
+}
+
+// Trend is which way a shard's lag is going.
+type Trend string
+
+// The trends. An unknown one is "".
+const (
+	CatchingUp    Trend = "catching up"
+	Steady        Trend = "steady"
+	FallingBehind Trend = "falling behind"
+	NotMoving     Trend = "not moving"
+)
+
+// Trend sorts the shard by its speed.
+func (s ShardReport) Trend() Trend {
+	switch {
+	case s.CatchUpMs != nil:
+		return CatchingUp
+	case s.Speed == nil:
+		return ""
+	case *s.Speed < 0.05:
+		return NotMoving
+	case *s.Speed < 0.95:
+		return FallingBehind
+	default:
+		return Steady
+	}
 }
 
 // Measured reports whether the shard's lag is known.

@@ -262,7 +262,11 @@ func (t *Table[R]) header(columns []Column[R]) Line {
 		title := Muted.Text(column.Title)
 		if column.Compare != nil {
 			if column.SortKey == t.sortKey {
-				title = Accent.Text(column.Title + map[bool]string{false: "▾", true: "▴"}[t.reversed])
+				arrow := "▾"
+				if t.reversed {
+					arrow = "▴"
+				}
+				title = Accent.Text(column.Title + arrow)
 			}
 			title = title.OnClick(Do(func() { t.SortBy(column.SortKey) }))
 		}
