@@ -1,4 +1,4 @@
-// Bench measures the replay rows of docs/performance.md. The sandbox runs in this process and
+// Bench measures the rows of docs/performance.md. For replay, the sandbox runs in this process and
 // each contender in one of its own, so a contender's CPU and memory are its alone.
 //
 //	go run ./internal/bench [-peer PROGRAM] [ROW]...
@@ -14,11 +14,14 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/shardscope/shardscope/internal/sandbox"
 )
+
+const module = "github.com/shardscope/shardscope"
 
 type bench struct {
 	shardscope string
@@ -36,6 +39,9 @@ var rows = []struct {
 	{"pace", (*bench).pace},
 	{"fan-out", (*bench).fanOut},
 	{"memory", (*bench).memory},
+	{"inspect", goBenchmark("internal/ops", "Inspect$", 3)},
+	{"idle-batch", goBenchmark("consume", "IdleBatch", 8)},
+	{"console", goBenchmark("ui", ".", 100)},
 }
 
 func main() {
@@ -68,7 +74,7 @@ func measure(ctx context.Context, peer string, only []string) error {
 	if peer != "" {
 		b.peers = append(b.peers, []string{peer})
 	}
-	if out, err := exec.CommandContext(ctx, "go", "build", "-o", b.shardscope, "github.com/shardscope/shardscope").CombinedOutput(); err != nil {
+	if out, err := exec.CommandContext(ctx, "go", "build", "-o", b.shardscope, module).CombinedOutput(); err != nil {
 		return fmt.Errorf("build: %w: %s", err, out)
 	}
 	for _, row := range rows {
@@ -80,6 +86,22 @@ func measure(ctx context.Context, peer string, only []string) error {
 		}
 	}
 	return nil
+}
+
+// goBenchmark is a row that is measured inside a package, with the sandbox in the same process.
+func goBenchmark(pkg, pattern string, times int) func(*bench, context.Context) error {
+	return func(b *bench, ctx context.Context) error {
+		out, err := exec.CommandContext(ctx, "go", "test", module+"/"+pkg, "-run", "-", "-bench", pattern, "-benchtime", fmt.Sprint(times, "x")).CombinedOutput()
+		if err != nil {
+			return fmt.Errorf("%w: %s", err, out)
+		}
+		for line := range strings.Lines(string(out)) {
+			if result, ok := strings.CutPrefix(line, "Benchmark"); ok {
+				fmt.Fprint(b.table, result)
+			}
+		}
+		return nil
+	}
 }
 
 // backlog serves a stream "orders" whose shards each hold that many records from the last hour.

@@ -118,11 +118,14 @@ var commands = []func(*app) *cobra.Command{
 	demoCommand,
 }
 
+// release is set by the linker in a release build.
+var release string
+
 func version() string {
-	if build, ok := debug.ReadBuildInfo(); ok {
+	if build, ok := debug.ReadBuildInfo(); ok && release == "" {
 		return build.Main.Version
 	}
-	return "unknown"
+	return release
 }
 
 // connect makes the session that the global flags describe.
