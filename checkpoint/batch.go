@@ -58,6 +58,8 @@ type Batch struct {
 	Planned time.Time     `json:"planned"`
 	Sources []BatchSource `json:"sources"`
 	Faults  []Fault       `json:"faults,omitempty"`
+	// Repositioned marks a batch whose starts were set by hand, and not by the batch before.
+	Repositioned bool `json:"repositioned,omitempty"`
 	// Path and Raw are the offsets file.
 	Path string `json:"path"`
 	Raw  string `json:"-"`
@@ -69,6 +71,14 @@ func (b *Batch) Finished() (time.Time, bool) {
 	// The offsets file is written just after planning, by a clock that may be a little off.
 	original := b.Written.Sub(b.Planned).Abs() < time.Minute
 	return b.CommittedAt, b.Committed && original && !b.CommittedAt.IsZero()
+}
+
+// Waiting reports whether the batch was planned by a reposition, and no job has tried it yet.
+func (b *Batch) Waiting() bool {
+	tried := func(source BatchSource) bool {
+		return !source.Idle && slices.ContainsFunc(source.Spans, func(span Span) bool { return span.Path != "" })
+	}
+	return b.Repositioned && !b.Committed && !slices.ContainsFunc(b.Sources, tried)
 }
 
 // Source finds the batch's part for the source of that name.

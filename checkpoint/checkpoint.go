@@ -5,6 +5,7 @@ package checkpoint
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -32,6 +33,17 @@ type Reader interface {
 	Progress(ctx context.Context) (*Progress, error)
 	// Batch reads one batch. Formats without batches return ErrNoBatches.
 	Batch(ctx context.Context, id int64) (*Batch, error)
+}
+
+// ErrRunning is in the error for a change to the checkpoint of a consumer that shows signs of life.
+var ErrRunning = errors.New("the consumer shows signs of life")
+
+// Undo takes back the changes that were made to a checkpoint since its consumer last ran.
+type Undo struct {
+	// Restores says what comes back, as a noun phrase.
+	Restores string
+	// Apply can be run again if it is stopped.
+	Apply func(context.Context) error
 }
 
 // Options is what a checkpoint does not record about its consumer.

@@ -70,8 +70,8 @@ func (r *Reader) Progress(ctx context.Context) (*checkpoint.Progress, error) {
 	sources := map[string]*checkpoint.Source{}
 	var hints []string
 	for _, item := range items {
-		if kind := item.text("entityType"); kind != "" && kind != "LEASE" {
-			if kind == "STREAM" {
+		if !item.isLease() {
+			if item.text("entityType") == "STREAM" {
 				hints = append(hints, item.text("leaseKey"))
 			}
 			continue

@@ -23,6 +23,9 @@ func (i item) text(name string) string {
 	return ""
 }
 
+// isLease is false for the other state that KCL 3.5 can keep in the table.
+func (i item) isLease() bool { return i.text("entityType") == "" || i.text("entityType") == "LEASE" }
+
 // number is 0 when the attribute is absent, as it is for KCL.
 func (i item) number(name string) int64 {
 	value, ok := i[name].(*types.AttributeValueMemberN)

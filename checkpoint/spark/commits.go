@@ -110,12 +110,19 @@ func (c commitFiles) path(inner int64, name string) string {
 	return fmt.Sprintf("%s/%d/%s", c.shown, inner, name)
 }
 
+func commitFolder(kind checkpoint.Kind) string {
+	if kind == checkpoint.SparkAWSKinesis {
+		return "shard-source"
+	}
+	return "shard-commit"
+}
+
 // commitsOf finds a source's commits: in the checkpoint, or where the job's options moved them.
 func (r *Reader) commitsOf(origin checkpoint.Origin) (commitStore, error) {
 	settings := r.options.Settings
-	dir, option := "shard-commit", "kinesis.executor.metadata.path"
+	dir, option := commitFolder(origin.Kind), "kinesis.executor.metadata.path"
 	if origin.Kind == checkpoint.SparkAWSKinesis {
-		dir, option = "shard-source", "kinesis.metadataPath"
+		option = "kinesis.metadataPath"
 		committer := settings.Get("kinesis.metadataCommitterType")
 		if strings.EqualFold(committer, "dynamodb") || committer == "" && settings.Get(tableOption) != "" {
 			return r.commitTable(origin.Stream), nil

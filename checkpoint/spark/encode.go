@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"math/bits"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/shardscope/shardscope/checkpoint"
 	"github.com/shardscope/shardscope/consumer"
 )
 
@@ -36,16 +39,82 @@ func encodeShardCommit(shard consumer.ShardID, p consumer.Position) []byte {
 // EncodeOffset is the kinesis connector's offset, byte for byte as it would write it. Spark compares
 // offsets as text, so the same positions in another order would make it run a batch again.
 func EncodeOffset(stream string, inner int64, starts consumer.Positions) string {
-	members := map[string]string{"metadata": fmt.Sprintf(`"batchId":"%d","streamName":%s`, inner, quote(stream))}
-	keys := []string{"metadata"}
-	for shard, start := range starts {
-		members[string(shard)], keys = encodePosition(start), append(keys, string(shard))
+	return encodeLine(fmt.Sprintf(`"batchId":"%d","streamName":%s`, inner, quote(stream)), starts, encodePosition, sortAsScalaMap)
+}
+
+// encodeOffset is EncodeOffset for either connector. That of aws-kinesis is as its releases for Spark 3 write it.
+func encodeOffset(kind checkpoint.Kind, stream string, inner int64, starts consumer.Positions) string {
+	if kind != checkpoint.SparkAWSKinesis {
+		return EncodeOffset(stream, inner, starts)
 	}
-	sortAsScalaMap(keys)
+	return encodeLine(fmt.Sprintf(`"streamName":%s,"batchId":"%d"`, quote(stream), inner), starts, encodeAWSPosition, sortAsScala212Map)
+}
+
+// EncodeStartingPosition is a startingPosition that both connectors take. The kinesis connector
+// would pass over the rest of an aggregate, so a position inside one goes back to its start.
+func EncodeStartingPosition(stream string, starts consumer.Positions) string {
+	whole := func(p consumer.Position) string { return wholeRecord + encodePosition(p) }
+	return encodeLine(fmt.Sprintf(`"streamName":%s,"batchId":"0"`, quote(stream)), starts, whole, slices.Sort)
+}
+
+// wholeRecord is aws-kinesis's two further fields, for a position that is not inside an aggregate.
+const wholeRecord = `"subSequenceNumber":"-1","isLast":"true",`
+
+func encodeAWSPosition(p consumer.Position) string {
+	lastRead := p.Sub
+	if p.Type == consumer.AtSequence {
+		lastRead--
+	}
+	if !p.HasSub || lastRead < 0 {
+		return wholeRecord + encodePosition(p)
+	}
+	return fmt.Sprintf(`"subSequenceNumber":"%d","isLast":"false",%s`, lastRead, encodePosition(consumer.After(p.Sequence)))
+}
+
+func encodeLine(metadata string, starts consumer.Positions, encode func(consumer.Position) string, order func([]string)) string {
+	members := map[string]string{"metadata": metadata}
+	for shard, start := range starts {
+		members[string(shard)] = encode(start)
+	}
+	keys := slices.Sorted(maps.Keys(members))
+	order(keys)
 	for i, key := range keys {
 		keys[i] = quote(key) + ":{" + members[key] + "}"
 	}
 	return "{" + strings.Join(keys, ",") + "}"
+}
+
+func javaHash(key string) uint32 {
+	var h uint32
+	for i := range len(key) {
+		h = 31*h + uint32(key[i])
+	}
+	return h
+}
+
+// sortAsScala212Map is sortAsScalaMap for Scala 2.12, whose order also depends on the order of insertion.
+func sortAsScala212Map(keys []string) {
+	table := make([][]string, 16)
+	add := func(key string) {
+		const golden, seed = 0x9e3775cd, 4
+		h := bits.RotateLeft32(bits.ReverseBytes32(javaHash(key)*golden)*golden, -seed)
+		i := h >> bits.LeadingZeros32(uint32(len(table)-1))
+		table[i] = slices.Insert(table[i], 0, key)
+	}
+	inOrder := func() []string {
+		slices.Reverse(table)
+		return slices.Concat(table...)
+	}
+	for n, key := range keys {
+		if add(key); n+1 > len(table)*3/4 {
+			held := inOrder()
+			table = make([][]string, 2*len(table))
+			for _, key := range held {
+				add(key)
+			}
+		}
+	}
+	copy(keys, inOrder())
 }
 
 // sortAsScalaMap puts ASCII keys in the order of the mutable hash map that the connector serialises.
@@ -55,10 +124,7 @@ func sortAsScalaMap(keys []string) {
 		buckets *= 2
 	}
 	hash := func(key string) int32 {
-		var h uint32
-		for i := range len(key) {
-			h = 31*h + uint32(key[i])
-		}
+		h := javaHash(key)
 		return int32(h ^ h>>16)
 	}
 	slices.SortFunc(keys, func(a, b string) int {

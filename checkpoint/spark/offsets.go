@@ -20,6 +20,8 @@ type offsetsFile struct {
 	raw     string
 	planned time.Time
 	lines   []offsetLine
+	// repositioned marks a file that an Edit wrote.
+	repositioned bool
 	// others counts the sources that are not Kinesis, and waiting those with no offset yet.
 	others, waiting int
 }
@@ -41,11 +43,14 @@ func parseOffsets(entry checkpoint.Entry, content string) (*offsetsFile, error) 
 	}
 	file := &offsetsFile{entry: entry, raw: content, planned: entry.Written}
 	var header struct {
-		Millis int64 `json:"batchTimestampMs"`
+		Millis       int64  `json:"batchTimestampMs"`
+		Repositioned *int64 `json:"repositionedBatch"`
 	}
 	if strings.TrimSpace(rows[1]) != "" && json.Unmarshal([]byte(rows[1]), &header) != nil {
 		return nil, errors.New("is damaged on line 2, which is not the batch's JSON header")
 	}
+	// The mark names its batch, since a writer may carry a header on to later ones.
+	file.repositioned = header.Repositioned != nil && *header.Repositioned == entry.ID
 	if header.Millis > 0 && header.Millis <= maxEpochMillis {
 		file.planned = time.UnixMilli(header.Millis).UTC()
 	}
@@ -107,7 +112,7 @@ func (f *offsetsFile) batch() *checkpoint.Batch {
 	if f == nil {
 		return nil
 	}
-	batch := &checkpoint.Batch{Entry: f.entry, Planned: f.planned, Path: offsetsPath(f.entry.ID), Raw: f.raw}
+	batch := &checkpoint.Batch{Entry: f.entry, Planned: f.planned, Path: offsetsPath(f.entry.ID), Raw: f.raw, Repositioned: f.repositioned}
 	for _, line := range f.lines {
 		source := checkpoint.BatchSource{Origin: line.origin, InnerID: line.inner}
 		for _, shard := range slices.Sorted(maps.Keys(line.starts)) {

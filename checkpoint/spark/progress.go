@@ -112,11 +112,13 @@ func (r *Reader) addSource(ctx context.Context, p *checkpoint.Progress, h head, 
 	for _, span := range batch.Spans {
 		source.Marks = append(source.Marks, h.mark(span, before, batch.Idle, e.settled))
 	}
-	dropped, err := droppedMarks(ctx, e.store, before, source.Marks)
-	if err != nil {
-		return err
+	if !h.last.repositioned {
+		dropped, err := droppedMarks(ctx, e.store, before, source.Marks)
+		if err != nil {
+			return err
+		}
+		source.Marks = append(source.Marks, dropped...)
 	}
-	source.Marks = append(source.Marks, dropped...)
 	slices.SortFunc(source.Marks, func(a, b checkpoint.Mark) int { return strings.Compare(string(a.Shard), string(b.Shard)) })
 
 	faults, err := r.commitFaults(ctx, h, batch, e)
@@ -251,6 +253,9 @@ func (r *Reader) startingPosition(h head, origin checkpoint.Origin) (checkpoint.
 		return start, nil
 	}
 	for _, file := range []*offsetsFile{h.last, h.previous, h.oldest} {
+		if file == nil || file.repositioned {
+			continue
+		}
 		line, _ := file.line(origin.Name)
 		var seen consumer.Position
 		for _, start := range line.starts {

@@ -114,6 +114,7 @@ var commands = []func(*app) *cobra.Command{
 	consumeCommand,
 	watchCommand,
 	verifyCommand,
+	repositionCommand,
 	lintCommand,
 	demoCommand,
 }

@@ -1,0 +1,144 @@
+package reposition
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/shardscope/shardscope/checkpoint"
+	"github.com/shardscope/shardscope/consumer"
+	"github.com/shardscope/shardscope/internal/text"
+)
+
+// Plan is what a job will do.
+type Plan struct {
+	Consumer string          `json:"consumer"`
+	Kind     checkpoint.Kind `json:"kind"`
+	As       checkpoint.Kind `json:"as"`
+	// Target is the location that is written, if one was named.
+	Target  string `json:"target,omitempty"`
+	InPlace bool   `json:"in_place"`
+	// NextBatch is the id under which Spark delivers the first records.
+	NextBatch *int64 `json:"next_batch,omitempty"`
+	Moves     []Move `json:"shards"`
+	// StartingPosition is the whole result, for that kind.
+	StartingPosition string `json:"starting_position,omitempty"`
+	// Restores says what an undo brings back.
+	Restores string   `json:"restores,omitempty"`
+	Notes    []string `json:"notes,omitempty"`
+}
+
+// Effect is what a move does to a shard's records.
+type Effect string
+
+// The effects.
+const (
+	Stays   Effect = "none"
+	Repeats Effect = "repeat"
+	Skips   Effect = "skip"
+)
+
+// Move is the plan for one shard.
+type Move struct {
+	Stream string            `json:"stream"`
+	Shard  consumer.ShardID  `json:"shard"`
+	From   consumer.Position `json:"from"`
+	To     consumer.Position `json:"to"`
+	Effect Effect            `json:"effect"`
+	// Records are those repeated or skipped. With AtLeast there were too many to count.
+	Records int64 `json:"records"`
+	AtLeast bool  `json:"at_least,omitempty"`
+	// Since and Until bound their arrival times.
+	Since time.Time `json:"since,omitzero"`
+	Until time.Time `json:"until,omitzero"`
+	// Expired is a stretch that the consumer was to read, and retention has taken.
+	Expired *consumer.Loss `json:"expired,omitempty"`
+
+	// kept marks a shard that was not asked for, and inAggregate one that had to go back to an aggregate's start.
+	kept, inAggregate bool
+}
+
+// Loses reports whether the move passes over records, or may.
+func (m Move) Loses() bool { return m.Effect == Skips || m.Expired != nil }
+
+// Outcome words the move's effect: "repeats 12 records (3m)".
+func (m Move) Outcome() string {
+	words := "no change"
+	if m.Effect != Stays {
+		words = map[Effect]string{Repeats: "repeats ", Skips: "SKIPS "}[m.Effect] + amount(m.Records, m.AtLeast)
+		if span := m.Until.Sub(m.Since); span >= time.Second {
+			words += " (" + text.Duration(span.Truncate(time.Second)) + ")"
+		}
+	}
+	if m.Expired == nil {
+		return words
+	}
+	expired := "GIVES UP what expired before " + text.Time(m.Expired.To)
+	if m.Effect == Stays {
+		return expired
+	}
+	return words + "; " + expired
+}
+
+func amount(records int64, atLeast bool) string {
+	if atLeast {
+		return "at least " + text.Count(records, "record")
+	}
+	return text.Count(records, "record")
+}
+
+// Loses reports whether the plan needs AllowDataLoss.
+func (p Plan) Loses() bool { return slices.ContainsFunc(p.Moves, Move.Loses) }
+
+// Summary is the plan's effect in one sentence.
+func (p Plan) Summary() string {
+	if p.Restores != "" {
+		return "It restores " + p.Restores + "."
+	}
+	total := func(effect Effect) string {
+		var records int64
+		atLeast := false
+		for _, m := range p.Moves {
+			if m.Effect == effect {
+				records, atLeast = records+m.Records, atLeast || m.AtLeast
+			}
+		}
+		if records == 0 {
+			return "nothing"
+		}
+		return amount(records, atLeast)
+	}
+	summary := fmt.Sprintf("It repeats %s and skips %s", total(Repeats), total(Skips))
+	if expired := shardsWhere(p.Moves, func(m Move) bool { return m.Expired != nil }); len(expired) > 0 {
+		summary += ", and gives up what has expired on " + checkpoint.NameShards(expired)
+	}
+	return summary + "."
+}
+
+func shardsWhere(moves []Move, match func(Move) bool) []consumer.ShardID {
+	var shards []consumer.ShardID
+	for _, m := range moves {
+		if match(m) {
+			shards = append(shards, m.Shard)
+		}
+	}
+	return shards
+}
+
+func (p *Plan) note(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(p.Notes, note) {
+		p.Notes = append(p.Notes, note)
+	}
+}
+
+// Destination words where the plan writes, and what.
+func (p Plan) Destination() string {
+	words := fmt.Sprintf("%s (%s)", p.Target, p.As)
+	if p.InPlace {
+		words += ", in place"
+	}
+	if p.NextBatch != nil {
+		words += fmt.Sprintf("; the next batch is %d", *p.NextBatch)
+	}
+	return words
+}

@@ -1,0 +1,126 @@
+package spark
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/shardscope/shardscope/internal/storage"
+)
+
+// ownPrefix begins the names of shardscope's files in a checkpoint's root, where Spark ignores them.
+const ownPrefix = "_shardscope"
+
+// CheckUnused fails unless the location is empty or absent.
+func CheckUnused(ctx context.Context, config aws.Config, location string) error {
+	root, err := storage.Parse(location)
+	if err != nil {
+		return err
+	}
+	entries, err := storage.Open(config, root).List(ctx, "")
+	if len(entries) > 0 {
+		return fmt.Errorf("%s is not empty: it holds %q; name a new folder or prefix", root, entries[0].Name)
+	}
+	return err
+}
+
+// SaveAs writes the edited checkpoint, state included, to an unused location.
+func (e *Edit) SaveAs(ctx context.Context, location string) error {
+	root, err := storage.Parse(location)
+	if err != nil {
+		return err
+	}
+	if err := CheckUnused(ctx, e.config, location); err != nil {
+		return err
+	}
+	if err := e.saveTo(ctx, storage.Open(e.config, root)); err != nil {
+		return fmt.Errorf("%w; %s is incomplete, so empty it before you try again", err, root)
+	}
+	return nil
+}
+
+// saveTo writes the commits first and the two newest offsets last. Spark refuses to start on anything in between.
+func (e *Edit) saveTo(ctx context.Context, to storage.Store) error {
+	var files []storage.Entry
+	if e.from != nil {
+		var err error
+		if files, err = e.from.store.Walk(ctx, ""); err != nil {
+			return err
+		}
+	}
+	var commits, rest, offsets []storage.Entry
+	for _, file := range slices.DeleteFunc(files, e.leavesOut) {
+		switch path.Dir(file.Name) {
+		case "commits":
+			commits = append(commits, file)
+		case "offsets":
+			offsets = append(offsets, file)
+		default:
+			rest = append(rest, file)
+		}
+	}
+	copyAll := func(files []storage.Entry) error {
+		return inParallel(ctx, files, func(ctx context.Context, file storage.Entry) error { return copyFile(ctx, e.from.store, to, file) })
+	}
+	for _, files := range [][]storage.Entry{commits, rest} {
+		if err := copyAll(files); err != nil {
+			return err
+		}
+	}
+	for _, file := range e.writes {
+		if file.Data == nil {
+			continue
+		}
+		if _, err := to.Create(ctx, file.Name, file.Data); err != nil {
+			return err
+		}
+	}
+	return copyAll(offsets)
+}
+
+// leavesOut also drops Hadoop's hidden checksums: nothing needs them, and on S3 the connectors would parse them.
+func (e *Edit) leavesOut(file storage.Entry) bool {
+	return strings.HasPrefix(path.Base(file.Name), ".") || strings.HasPrefix(file.Name, ownPrefix) ||
+		slices.Contains(e.staleDirs, path.Dir(file.Name)) ||
+		slices.ContainsFunc(e.writes, func(written fileState) bool { return written.Name == file.Name })
+}
+
+// largeCopies bounds the memory that the parts of uploads take.
+var largeCopies = make(chan struct{}, 4)
+
+func copyFile(ctx context.Context, from, to storage.Store, file storage.Entry) error {
+	const small = 2 << 20
+	if file.Size <= small {
+		content, err := from.Read(ctx, file.Name)
+		if err == nil {
+			_, err = to.Create(ctx, file.Name, content.Data)
+		}
+		return err
+	}
+	largeCopies <- struct{}{}
+	defer func() { <-largeCopies }()
+	source, err := from.Open(ctx, file.Name)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	name := path.Join(path.Dir(file.Name), "."+path.Base(file.Name)+".tmp")
+	draft, err := to.Draft(name)
+	if err != nil {
+		return err
+	}
+	if _, err = io.Copy(draft, source); err == nil {
+		err = draft.Finish(ctx)
+	}
+	if err != nil {
+		draft.Discard()
+		return errors.Join(fmt.Errorf("copy %s", file.Name), err)
+	}
+	return to.Publish(ctx, name, file.Name)
+}
