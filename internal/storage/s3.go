@@ -3,6 +3,7 @@ package storage
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -242,7 +243,10 @@ func (d *objectDraft) Discard() { d.Buffer = bytes.Buffer{} }
 
 func (b *bucket) Publish(ctx context.Context, draft, name string) error {
 	source := url.URL{Path: b.root.Bucket + "/" + *b.key(draft)}
-	size, err := b.size(ctx, name)
+	err := b.call(ctx, name, callTimeout, func(ctx context.Context) error {
+		_, err := b.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &b.root.Bucket, Key: b.key(name)}, b.inRegion)
+		return err
+	})
 	if errors.Is(err, fs.ErrNotExist) {
 		err = b.call(ctx, name, 3*callTimeout, func(ctx context.Context) error {
 			_, err := b.client.CopyObject(ctx, &s3.CopyObjectInput{
@@ -254,33 +258,40 @@ func (b *bucket) Publish(ctx context.Context, draft, name string) error {
 		if err == nil {
 			return b.Delete(ctx, draft)
 		}
-		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, ErrChanged) { // another run may have got there first
-			size, err = b.size(ctx, name)
-		}
 	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, ErrChanged) {
+		return err
+	}
+	return b.dropIfPublished(ctx, draft, name)
+}
+
+// dropIfPublished deletes a draft that an earlier try, or another run, has copied already.
+// It compares contents: records of one size make files of one size, and under KMS a copy has another ETag.
+func (b *bucket) dropIfPublished(ctx context.Context, draft, name string) error {
+	published, err := b.digest(ctx, name)
 	if err != nil {
 		return err
 	}
-	switch draftSize, err := b.size(ctx, draft); {
+	switch drafted, err := b.digest(ctx, draft); {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil
 	case err != nil:
 		return err
-	case draftSize != size:
+	case !bytes.Equal(drafted, published):
 		return fmt.Errorf("%s: %w", b.root.Join(name), fs.ErrExist)
 	}
 	return b.Delete(ctx, draft)
 }
 
-func (b *bucket) size(ctx context.Context, name string) (size int64, err error) {
-	err = b.call(ctx, name, callTimeout, func(ctx context.Context) error {
-		head, err := b.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &b.root.Bucket, Key: b.key(name)}, b.inRegion)
-		if err == nil {
-			size = aws.ToInt64(head.ContentLength)
-		}
-		return err
-	})
-	return size, err
+func (b *bucket) digest(ctx context.Context, name string) ([]byte, error) {
+	body, err := b.Open(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	hash := sha256.New()
+	_, err = io.Copy(hash, body)
+	return hash.Sum(nil), err
 }
 
 func (b *bucket) Lock(string) (io.Closer, error) { return io.NopCloser(nil), nil }

@@ -68,6 +68,10 @@ func TestEveryStoreKeepsTheContract(t *testing.T) {
 			require.NoError(t, err)
 			require.NoError(t, draft.Finish(ctx))
 			require.ErrorIs(t, store.Publish(ctx, "_draft", "dir/a"), fs.ErrExist)
+			_, err = store.Create(ctx, "b", []byte("other"))
+			require.NoError(t, err)
+			require.ErrorIs(t, store.Publish(ctx, "_draft", "b"), fs.ErrExist, "another file of the same size")
+			require.NoError(t, store.Delete(ctx, "b"))
 			require.NoError(t, store.Publish(ctx, "_draft", "b"))
 			require.NoError(t, store.Publish(ctx, "_draft", "b"), "it can be repeated")
 			require.ErrorIs(t, store.Publish(ctx, "_draft", "c"), fs.ErrNotExist)
@@ -85,7 +89,7 @@ func TestEveryStoreKeepsTheContract(t *testing.T) {
 }
 
 func TestParse(t *testing.T) {
-	for text, want := range map[string]string{"S3A://b/x//y/": "s3://b/x/y", " s3n://b\t": "s3://b", "file:/a%20b/": "/a b", "file:///a": "/a"} {
+	for want, text := range map[string]string{"s3://b/x/y": "S3A://b/x//y/", "s3://b": " s3n://b\t", "/a b": "file:/a%20b/", "/a": "file:///a"} {
 		location, err := storage.Parse(text)
 		require.NoError(t, err)
 		assert.Equal(t, want, location.String())
