@@ -118,6 +118,29 @@ func TestACommandThatFailsGetsItsRecordsAgain(t *testing.T) {
 	assert.NotContains(t, sh.read("journal/*")+failed.stderr, "hunter2")
 }
 
+func TestACommandThatAnInterruptEndsWithStatus0GetsItsRecordsAgain(t *testing.T) {
+	// At first it takes one line, passes an interrupt on as a terminal would, and leaves.
+	const command = "exec:if test -f ready; then cat >got; else read line; kill -INT $PPID; sleep 0.3; fi"
+	for _, args := range [][]string{
+		{"replay", "orders", "--journal", "journal"},
+		{"consume", "orders", "--checkpoint", "ck", "--trigger", "available-now", "--option", "startingPosition=earliest"},
+	} {
+		t.Run(args[0], func(t *testing.T) {
+			t.Parallel()
+			server, sh := serve(t)
+			want := strings.Join(numbered(server, 1, 5, 0), "")
+			args = append(args, "--pace", "full", "--format", "raw", "--sink", command)
+			stopped := sh.feed("", args...)
+			assert.Equal(t, 2, stopped.status)
+			assert.Regexp(t, "interrupt.*run the same command", stopped.stderr)
+
+			require.NoError(t, os.WriteFile(sh.folder+"/ready", nil, 0o600))
+			sh.ok(args...)
+			assert.Equal(t, want, sh.read("got"))
+		})
+	}
+}
+
 func TestTheEmittedJobRunsThePartsAsProcesses(t *testing.T) {
 	server, sh := serve(t)
 	want := numbered(server, 7, 20, 0)

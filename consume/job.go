@@ -47,7 +47,9 @@ type Job struct {
 	output  *output
 	// batchCtx lasts until the batch is committed, which the context of its reads does not.
 	batchCtx context.Context
-	failure  error
+	// interrupted is set once the batch's caller has asked for a stop.
+	interrupted func() error
+	failure     error
 }
 
 // Start checks the request, the stream and the checkpoint, and takes the checkpoint over. It reads no record.
@@ -168,6 +170,9 @@ func (j *Job) Notes() []string { return j.notes }
 // Target is where the job writes.
 func (j *Job) Target() sink.Target { return j.target }
 
+// Bounded reports whether Run ends by itself, once it has caught up.
+func (j *Job) Bounded() bool { return j.interval == 0 }
+
 // Pause holds Run after the batch that it is on. Step still works.
 func (j *Job) Pause() { j.gate.Pause() }
 
@@ -186,7 +191,7 @@ func (j *Job) Run(ctx context.Context) error {
 		}
 		next := time.Now().Add(j.interval)
 		batch, err := j.Step(ctx)
-		if err != nil || j.interval == 0 && !batch.Reached.Before(started) {
+		if err != nil || j.Bounded() && !batch.Drained.Before(started) {
 			return err
 		}
 		if err := wait.Sleep(ctx, time.Until(next)); err != nil {
@@ -195,14 +200,15 @@ func (j *Job) Run(ctx context.Context) error {
 	}
 }
 
-// Step runs one batch. If ctx ends meanwhile the batch is still finished, so that a restart repeats nothing.
-// After an error the job is over.
+// Step runs one batch. If ctx ends meanwhile the batch is still finished, so that a restart repeats
+// nothing, unless it goes to a command. After an error the job is over.
 func (j *Job) Step(ctx context.Context) (consumer.Batch, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.failure != nil {
 		return consumer.Batch{}, j.failure
 	}
+	j.interrupted = ctx.Err
 	ctx, stop := wait.Outlive(ctx)
 	defer stop()
 	id, planned := j.log.Next()
@@ -219,7 +225,9 @@ func (j *Job) Step(ctx context.Context) (consumer.Batch, error) {
 	batch, err := j.batches.Step(ctx, j.output, id == 0 || planned || !j.isOn("kinesis.client.avoidEmptyBatches"))
 	// A batch that was committed has made its own checks, and what this one saw may be its files.
 	if seen := alone.Wait(); err == nil && !batch.Committed {
-		err = seen
+		if err = seen; err == nil {
+			err = j.ledger.noteIdle(ctx, batch.Ends)
+		}
 	}
 	if err != nil {
 		if closeErr := j.output.close(ctx, false); errors.Is(err, sink.ErrReaderGone) && closeErr != nil {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"time"
 
 	"github.com/shardscope/shardscope/checkpoint"
@@ -73,6 +74,28 @@ func (l *ledger) save(ctx context.Context) error {
 		return fmt.Errorf("%w: another consume has started on it", spark.ErrSecondWriter)
 	}
 	return err
+}
+
+// noteIdle keeps the times in Ends fresh while no batch is committed. Without them, a restart
+// after a quiet day could not tell that day from lost records.
+func (l *ledger) noteIdle(ctx context.Context, now []consumer.Range) error {
+	const every = 10 * time.Minute
+	index := make(map[consumer.ShardID]int, len(l.Ends))
+	for i, end := range l.Ends {
+		index[end.Shard] = i
+	}
+	ends, due := slices.Clone(l.Ends), false
+	for _, shard := range now {
+		if i, ok := index[shard.Shard]; ok && ends[i].From == shard.From {
+			due = due || min(shard.Tip.Sub(ends[i].Tip), shard.Tip.Sub(l.Planned)) >= every
+			ends[i] = shard
+		}
+	}
+	if !due {
+		return nil
+	}
+	l.Ends = ends
+	return l.save(ctx)
 }
 
 // describes reports whether the ledger's batch is the checkpoint's last, as it was left here.

@@ -1,6 +1,7 @@
 package consume
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -129,7 +130,11 @@ func (o *output) Commit(ctx context.Context, ends []consumer.Range) (err error) 
 	if o.folder != nil {
 		o.ledger.Sink, err = o.target.Where, o.sealFile(ctx)
 	} else if !o.staysOpen() {
-		err = o.close(ctx, true)
+		// The same signal may have made the command exit 0 with its input unread.
+		toCommand := o.out != nil && o.target.Kind == sink.KindCommand
+		if err = o.close(ctx, true); toCommand {
+			err = cmp.Or(o.interrupted(), err)
+		}
 	}
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package consumer
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/shardscope/shardscope/internal/text"
@@ -54,4 +55,17 @@ type StreamNotFoundError struct {
 
 func (e *StreamNotFoundError) Error() string {
 	return fmt.Sprintf("stream %q was not found in region %s; check its name, --region and the account", e.Stream, e.Region)
+}
+
+// LeftoverError names the fan-out consumers that could not be removed.
+type LeftoverError struct {
+	Names []string
+	Err   error
+}
+
+func (e *LeftoverError) Unwrap() error { return e.Err }
+
+func (e *LeftoverError) Error() string {
+	return fmt.Sprintf("the fan-out consumers %s are still registered, and billed, until the next replay of the stream from here removes them: %v",
+		strings.Join(e.Names, ", "), e.Err)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/kinesis/types"
 	"github.com/gofrs/flock"
 
+	"github.com/shardscope/shardscope/internal/awsconn"
 	"github.com/shardscope/shardscope/internal/text"
 	"github.com/shardscope/shardscope/internal/wait"
 )
@@ -149,20 +150,25 @@ func (f *FanOut) Close(ctx context.Context) error {
 		}
 	}
 	if cause != nil {
-		cause = fmt.Errorf("the fan-out consumers %s are still registered, and billed, until the next replay of the stream from here removes them: %w",
-			strings.Join(failed, ", "), cause)
+		cause = &LeftoverError{failed, cause}
 	}
 	return errors.Join(cause, f.lock.Close(), os.RemoveAll(f.spill.folder))
 }
 
 func (s *Stream) deregister(ctx context.Context, name string) error {
-	_, err := control(ctx, s, func(ctx context.Context) (*kinesis.DeregisterStreamConsumerOutput, error) {
-		return s.client.DeregisterStreamConsumer(ctx, &kinesis.DeregisterStreamConsumerInput{StreamARN: aws.String(s.Info().ARN), ConsumerName: &name})
-	})
-	if errors.As(err, new(*types.ResourceNotFoundException)) {
-		return nil
+	for {
+		_, err := control(ctx, s, func(ctx context.Context) (*kinesis.DeregisterStreamConsumerOutput, error) {
+			return s.client.DeregisterStreamConsumer(ctx, &kinesis.DeregisterStreamConsumerInput{StreamARN: aws.String(s.Info().ARN), ConsumerName: &name})
+		})
+		code := awsconn.Code(err)
+		if code == "ResourceNotFoundException" {
+			return nil
+		}
+		// Some servers will not remove a consumer that they are still creating.
+		if code != "ResourceInUseException" || wait.Sleep(ctx, time.Second) != nil {
+			return err
+		}
 	}
-	return err
 }
 
 // RemoveAbandoned removes the consumers of FanOuts that were never closed: those made on this machine

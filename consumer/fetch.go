@@ -65,6 +65,7 @@ func (f *fetch) attempt(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	f.page.asked = f.stream.Now()
 	err = f.call(ctx)
 	f.page.took = time.Since(turn.started)
 	throttled := awsconn.Throttled(err)

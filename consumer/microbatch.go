@@ -3,6 +3,7 @@ package consumer
 import (
 	"context"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -42,8 +43,12 @@ type Batch struct {
 	// Committed is false if there was nothing to do.
 	Committed bool
 	Records   int64
-	// Reached is the time up to which every shard has now been read.
+	// Reached estimates the time up to which every shard has now been read.
 	Reached time.Time
+	// Drained is the time up to which that is certain. It does not lean on the lag of an empty page.
+	Drained time.Time
+	// Ends is where every shard stands. Even with nothing committed, it tells when each was last caught up.
+	Ends []Range
 }
 
 // MicroBatches reads a stream in batches, as Spark's synchronous connector does: every shard at
@@ -64,6 +69,10 @@ type batchShard struct {
 	rest   Range
 	// reached is like Page.Reached, but is the present once the shard has caught up.
 	reached time.Time
+	// drained moves only with a record or the tip.
+	drained time.Time
+	// exhausted is set if this batch has found nothing left in it. Some servers never end a closed shard.
+	exhausted bool
 }
 
 func (s *batchShard) finished() bool { return s.rest.From.Type == ShardEnd }
@@ -115,29 +124,35 @@ func (m *MicroBatches) Step(ctx context.Context, to Committer, always bool) (Bat
 	if err := run.read(ctx); err != nil {
 		return Batch{}, err
 	}
-	batch := Batch{Records: run.records, Reached: m.stream.Now()}
 	adopted := m.adopt()
-	for _, shard := range m.shards {
-		if !shard.finished() && shard.reached.Before(batch.Reached) {
-			batch.Reached = shard.reached
-		}
-	}
+	batch := m.outcome(starts)
+	batch.Records = run.records
 	if !always && !lost && !adopted && !run.moved {
 		return batch, nil
 	}
 	// A shard that ended in the last batch is in this one's starts, and then is dropped.
 	maps.DeleteFunc(m.shards, func(id ShardID, _ *batchShard) bool { return starts[id].Type == ShardEnd })
-	var ends []Range
-	for _, shard := range m.stream.Lineage().Shards() {
-		if reading := m.shards[shard.ID]; reading != nil {
-			ends = append(ends, reading.rest)
-		}
-	}
 	if err := run.plan(); err != nil {
 		return batch, err
 	}
 	batch.Committed = true
-	return batch, to.Commit(ctx, ends)
+	return batch, to.Commit(ctx, batch.Ends)
+}
+
+// outcome says how far the shards have come in a batch that began at starts.
+func (m *MicroBatches) outcome(starts Positions) Batch {
+	now := m.stream.Now()
+	batch := Batch{Reached: now, Drained: now}
+	for _, id := range slices.Sorted(maps.Keys(m.shards)) {
+		shard := m.shards[id]
+		if starts[id].Type != ShardEnd {
+			batch.Ends = append(batch.Ends, shard.rest)
+		}
+		if !shard.finished() {
+			batch.Reached, batch.Drained = earlier(batch.Reached, shard.reached), earlier(batch.Drained, shard.drained)
+		}
+	}
+	return batch
 }
 
 // dropVanished gives up the shards that are no longer listed, but never in silence.
@@ -186,6 +201,7 @@ func (b *batchRun) read(ctx context.Context) error {
 		if shard == nil || shard.finished() {
 			continue
 		}
+		shard.exhausted = false
 		ancestors := map[*batchShard]chan struct{}{}
 		for _, id := range lineage.Ancestors(listed.ID) {
 			if done[id] != nil {
@@ -197,7 +213,7 @@ func (b *batchRun) read(ctx context.Context) error {
 		group.Go(func() error {
 			defer close(own)
 			for ancestor, read := range ancestors {
-				if <-read; !ancestor.finished() {
+				if <-read; !ancestor.finished() && !ancestor.exhausted {
 					return nil // it waits for a later batch
 				}
 			}
@@ -242,9 +258,12 @@ func (b *batchRun) take(ctx context.Context, shard *batchShard, page *Page) erro
 			return err
 		}
 	}
-	shard.rest, shard.reached = page.Rest, page.Reached
+	shard.rest, shard.reached, shard.exhausted = page.Rest, page.Reached, page.CaughtUp && page.served == 0
 	if page.CaughtUp {
-		shard.reached = b.stream.Now()
+		now := b.stream.Now()
+		shard.reached, shard.drained = now, now
+	} else if n := len(page.Records); n > 0 {
+		shard.drained = page.Records[n-1].Arrival.Add(-ArrivalSkew)
 	}
 	if page.Closed {
 		shard.rest.From = Position{Type: ShardEnd}

@@ -33,6 +33,7 @@ type Page struct {
 	wire   int      // bytes of reply
 	next   string   // iterator
 	took   time.Duration
+	asked  time.Time // by the server's clock; zero for a fan-out event
 	// hasChildren is the server's word that a missing iterator means the shard's end.
 	hasChildren bool
 	data        []byte // pooled; holds every payload

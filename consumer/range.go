@@ -19,6 +19,9 @@ type Range struct {
 	// CaughtUp, where known, is a time when no record lay after From yet. It is what
 	// tells an idle shard from one whose unread records have expired.
 	CaughtUp time.Time `json:"caught_up,omitzero"`
+	// Tip is like CaughtUp, but is neither an estimate nor another consumer's word: a Reader
+	// saw it. So the next one starts there, and does not cross the quiet stretch again.
+	Tip time.Time `json:"tip,omitzero"`
 }
 
 // Between is the range of a shard from one typed position to another. Sequence
@@ -86,6 +89,13 @@ func (r Range) passedBy(t time.Time) bool {
 
 func later(a, b time.Time) time.Time {
 	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
 		return b
 	}
 	return a

@@ -69,8 +69,6 @@ type Reader struct {
 	claim time.Time
 	// floating is set while the reader asks only for "the oldest there is", and so cannot lose anything.
 	floating bool
-	// tip is when the reader last saw nothing after rest.From.
-	tip time.Time
 	// emptyLag is the lag of the last page if it was empty.
 	emptyLag time.Duration
 	loss     *Loss // for the next page
@@ -199,7 +197,7 @@ func (r *Reader) advance(page *Page) {
 		last := &records[len(records)-1]
 		r.rest.From = last.After()
 		r.rest.From.Sequence = Sequence(strings.Clone(string(last.Sequence)))
-		r.reached, r.floating, r.tip = later(r.rest.Since, last.Arrival), false, time.Time{}
+		r.reached, r.floating, r.rest.Tip = later(r.rest.Since, last.Arrival), false, time.Time{}
 		ended = ended || r.rest.Empty()
 	}
 	if !r.rest.Since.IsZero() || !r.rest.Until.IsZero() {
@@ -215,7 +213,7 @@ func (r *Reader) advance(page *Page) {
 		r.floating = r.floating && scanned.Before(r.stream.Horizon().Add(time.Minute))
 		r.emptyLag = page.Lag
 		if r.caughtUp {
-			r.tip = now
+			r.rest.Tip = page.asked
 		}
 	} else {
 		r.emptyLag = 0

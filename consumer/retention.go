@@ -19,12 +19,38 @@ type Traffic interface {
 	IncomingRecords(ctx context.Context, stream string, shard ShardID, from, to time.Time) (count int64, known bool, err error)
 }
 
+// shortestRetention is the least that a stream can be set to.
+const shortestRetention = 24 * time.Hour
+
+// recheckRetention describes the stream again once a minute, since its owner can change
+// the retention during a long read. If that fails, the last answer stands.
+func (s *Stream) recheckRetention(ctx context.Context) {
+	s.mu.Lock()
+	due := time.Since(s.rechecked) >= time.Minute
+	if due {
+		s.rechecked = time.Now()
+	}
+	s.mu.Unlock()
+	if due {
+		ctx, cancel := context.WithTimeout(ctx, controlTimeout)
+		defer cancel()
+		_ = s.refreshInfo(ctx)
+	}
+}
+
 // checkRetention looks, after each page, whether the horizon has passed the place where
 // the page began. Kinesis gives no error then: it goes on from the oldest record left.
 func (r *Reader) checkRetention(ctx context.Context, page *Page) error {
 	r.checkClaim(page)
+	if r.floating {
+		return nil
+	}
+	unread := r.earliestUnread()
+	if r.stream.Now().Sub(unread) > shortestRetention {
+		r.stream.recheckRetention(ctx)
+	}
 	horizon := r.stream.Horizon()
-	if r.floating || !r.earliestUnread().Before(horizon) {
+	if !unread.Before(horizon) {
 		return nil
 	}
 	// Trimming can run late, and a sequence number's time is only an estimate, so look first.
@@ -90,7 +116,7 @@ func (r *Reader) startIsKept(ctx context.Context, page *Page) (bool, error) {
 		if from.Sequence != "" {
 			return page.all[0].Sequence.Compare(from.Sequence) <= 0
 		}
-		return !page.all[0].Arrival.After(r.reached)
+		return !page.all[0].Arrival.After(r.reached) || r.stream.neverTrims(&page.all[0])
 	}
 	if kept := proves(page); kept || from.Type == TrimHorizon {
 		return kept, nil
@@ -106,13 +132,28 @@ func (r *Reader) startIsKept(ctx context.Context, page *Page) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	// Outside the budget: waiting for memory while holding a page could deadlock.
-	first, err := r.fetch(ctx, iterator, 1, nil)
-	if err != nil {
-		return false, err
+	// Empty pages can come first, but at a trimmed position they can also go on for minutes.
+	const mostPages = 8
+	for range mostPages {
+		// Outside the budget: waiting for memory while holding a page could deadlock.
+		first, err := r.fetch(ctx, iterator, 1, nil)
+		if err != nil {
+			return false, err
+		}
+		kept, settled := proves(first), first.served > 0 || first.Lag == 0 || first.next == ""
+		iterator = first.next
+		first.Release()
+		if settled {
+			return kept, nil
+		}
 	}
-	defer first.Release()
-	return proves(first), nil
+	return false, nil
+}
+
+// neverTrims reports whether a shard's oldest record shows an emulator that ignores its own retention.
+func (s *Stream) neverTrims(oldest *Record) bool {
+	overdue := s.Horizon().Add(-time.Hour)
+	return s.emulator.possible && (oldest.Arrival.Before(overdue) || oldest.Before().olderThan(overdue))
 }
 
 // atHorizonsEdge reports whether a read from "earliest" has got a small first page so near the

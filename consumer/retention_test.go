@@ -1,10 +1,16 @@
 package consumer_test
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
 	"testing"
 	"time"
 
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -104,5 +110,62 @@ func TestATimeBeforeTheStreamExistedLosesNothing(t *testing.T) {
 		got, err := read(w.open(t, nil), full, from(consumer.AtTime(w.Now().Add(-48*time.Hour))))
 		require.NoError(t, err)
 		assert.Len(t, got.payloads, 1)
+	})
+}
+
+func TestARetentionThatChangesDuringAReadCounts(t *testing.T) {
+	const day = 24 * time.Hour
+	bubble(t, sandbox.Config{}, 1, func(t *testing.T, w world) {
+		w.orders.SetRetention(5 * day)
+		w.putAgo(4*day, 3*day, time.Hour)
+		reader := w.open(t, nil).NewReader(from(earliest), consumer.ReadOptions{PageLimit: 1})
+		page, err := reader.Next(t.Context())
+		require.NoError(t, err)
+		page.Release()
+
+		w.orders.SetRetention(day)
+		time.Sleep(time.Minute)
+		_, err = reader.Next(t.Context())
+		require.ErrorAs(t, err, new(*consumer.Loss))
+	})
+}
+
+// trimmingLate opens a stream that says it keeps a day, and has a week. Each iterator's first pages are empty.
+func (w world) trimmingLate(t *testing.T, emptyPages int) *consumer.Stream {
+	w.orders.SetRetention(7 * 24 * time.Hour)
+	cfg := w.AWSConfig()
+	direct, empty := cfg.HTTPClient, 0
+	cfg.HTTPClient = smithyhttp.ClientDoFunc(func(request *http.Request) (*http.Response, error) {
+		asked, _ := io.ReadAll(request.Body)
+		request.Body = io.NopCloser(bytes.NewReader(asked))
+		reply, err := direct.Do(request)
+		require.NoError(t, err)
+		body, _ := io.ReadAll(reply.Body)
+		body = bytes.ReplaceAll(body, []byte(`"RetentionPeriodHours":168`), []byte(`"RetentionPeriodHours": 24`))
+		var input struct{ ShardIterator string }
+		if _ = json.Unmarshal(asked, &input); input.ShardIterator == "" {
+			empty = emptyPages
+		} else if empty--; empty >= 0 {
+			body = fmt.Appendf(nil, `{"Records":[],"MillisBehindLatest":108000000,"NextShardIterator":%q}`, input.ShardIterator)
+		}
+		reply.Body, reply.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+		return reply, nil
+	})
+	stream, err := consumer.Open(t.Context(), cfg, "orders", consumer.Options{})
+	require.NoError(t, err)
+	require.Equal(t, 24*time.Hour, stream.Info().Retention)
+	return stream
+}
+
+func TestRecordsThatAreStillThereAreNoLoss(t *testing.T) {
+	bubble(t, sandbox.Config{}, 1, func(t *testing.T, w world) {
+		sequences := w.putAgo(30*time.Hour, 27*time.Hour)
+		got, err := read(w.trimmingLate(t, 3), full, from(consumer.After(sequences[0])))
+		require.NoError(t, err, "the position's record comes after empty pages")
+		assert.Equal(t, []string{"27h0m0s"}, got.payloads)
+
+		got, err = read(w.trimmingLate(t, 0), full, from(consumer.AtTime(w.Now().Add(-31*time.Hour))))
+		require.NoError(t, err, "an emulator that never trims")
+		assert.Len(t, got.payloads, 2)
 	})
 }

@@ -95,7 +95,7 @@ func (r *Reader) start() Position {
 	if r.floating && from.Type != AtTimestamp {
 		return Position{Type: TrimHorizon}
 	}
-	quietUntil := later(r.rest.Since, r.tip).Add(-ArrivalSkew)
+	quietUntil := later(r.rest.Since, r.rest.Tip).Add(-ArrivalSkew)
 	if quietUntil.After(r.stream.Horizon()) && (from.Type == TrimHorizon || from.olderThan(quietUntil.Add(-worthAJump))) {
 		return AtTime(quietUntil)
 	}

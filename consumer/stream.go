@@ -68,12 +68,13 @@ type Stream struct {
 	memory    *budget // for Readers outside Read, which has its own
 	emulator  emulator
 
-	mu      sync.Mutex // guards the fields below
-	info    Info
-	lineage *Lineage
-	listed  time.Time
-	pacers  map[ShardID]*pacer
-	probes  map[probeKey]*prober
+	mu        sync.Mutex // guards the fields below
+	info      Info
+	lineage   *Lineage
+	listed    time.Time
+	rechecked time.Time
+	pacers    map[ShardID]*pacer
+	probes    map[probeKey]*prober
 }
 
 var streamName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,128}$`)
@@ -86,6 +87,7 @@ func Open(ctx context.Context, cfg aws.Config, stream string, options Options) (
 		memory:    newBudget(memoryBudget),
 		pacers:    map[ShardID]*pacer{},
 		probes:    map[probeKey]*prober{},
+		rechecked: time.Now(),
 	}
 	stream = unquote(stream)
 	if parsed, err := arn.Parse(stream); err == nil && strings.HasPrefix(parsed.Resource, "stream/") {
@@ -135,14 +137,21 @@ func (s *Stream) Horizon() time.Time { return s.Now().Add(-s.Info().Retention) }
 
 // Refresh describes the stream and lists its shards again.
 func (s *Stream) Refresh(ctx context.Context) error {
+	if err := s.refreshInfo(ctx); err != nil {
+		return err
+	}
+	return s.relist(ctx)
+}
+
+func (s *Stream) refreshInfo(ctx context.Context) error {
 	info, err := s.describe(ctx)
 	if err != nil {
 		return err
 	}
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.info = info
-	s.mu.Unlock()
-	return s.relist(ctx)
+	return nil
 }
 
 func (s *Stream) relist(ctx context.Context) error {

@@ -23,6 +23,8 @@ type committer struct {
 	job  *Job
 	sink sink.Sink
 	lock io.Closer
+	// interrupted is set once the run's caller has asked for a stop.
+	interrupted func() error
 
 	// writing is held shared across a write and the move of its position, and alone to cut between them.
 	writing sync.RWMutex
@@ -40,7 +42,7 @@ type committer struct {
 
 // begin takes the journal over, and opens the sink.
 func (j *Job) begin(ctx context.Context) (_ *committer, err error) {
-	c := &committer{job: j, lock: io.NopCloser(nil), sink: noSink{}}
+	c := &committer{job: j, lock: io.NopCloser(nil), sink: noSink{}, interrupted: ctx.Err}
 	defer func() {
 		if err != nil {
 			_ = c.sink.Close(ctx, false)
@@ -261,14 +263,13 @@ func (c *committer) end(ctx context.Context, readErr error) error {
 // endCommand trusts a command with everything only if it read to the end and succeeded.
 func (c *committer) endCommand(ctx context.Context, readErr error) error {
 	err := c.sink.Close(ctx, readErr == nil)
-	interrupted := errors.Is(readErr, context.Canceled)
 	switch {
 	case c.job.journal == nil || c.err != nil:
 		return cmp.Or(err, c.err)
+	case c.interrupted() != nil: // the same signal may have made the command exit, even with 0, with its input unread
+		return cmp.Or(readErr, c.interrupted())
 	case err == nil && !errors.Is(readErr, sink.ErrReaderGone):
 		return c.save(ctx, c.snapshot())
-	case interrupted: // the same signal has ended the command
-		return nil
 	default: // nothing tells how much of its input it had dealt with
 		return errors.Join(err, c.save(ctx, c.first))
 	}

@@ -92,3 +92,16 @@ func TestAJournalThatCannotBeTrustedIsRefused(t *testing.T) {
 		}
 	})
 }
+
+func TestAPartThatStartsLateReportsWhatHasExpiredSinceThePlan(t *testing.T) {
+	bubble(t, sandbox.Config{}, 2, func(t *testing.T, w world) {
+		w.orders.PutTo("shardId-000000000001", w.Now().Add(-23*time.Hour), "k", nil)
+		request := replay.Request{Sink: "s3://lake/out/", Part: "0/2"}
+		_, _, err := w.replay(request)
+		require.NoError(t, err)
+		time.Sleep(2 * time.Hour)
+		request.Part = "1/2"
+		_, _, err = w.replay(request)
+		require.ErrorContains(t, err, "loss on shardId-000000000001")
+	})
+}

@@ -3,10 +3,12 @@ package replay_test
 import (
 	"fmt"
 	"io"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
 
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -91,5 +93,23 @@ func TestAggregatedRecordsLandOnTheirOwnKeysShardThroughAReshard(t *testing.T) {
 			}
 		}
 		assert.Equal(t, 500, delivered)
+	})
+}
+
+func TestAListingThatLagsAReshardRepeatsOneAggregateAtMost(t *testing.T) {
+	bubble(t, sandbox.Config{}, 1, func(t *testing.T, w world) {
+		cfg, before := w.AWSConfig(), newWorld(sandbox.Config{}, 1)
+		w.orders.Split(shard0)
+		cfg.HTTPClient = smithyhttp.ClientDoFunc(func(request *http.Request) (*http.Response, error) {
+			if strings.HasSuffix(request.Header.Get("X-Amz-Target"), ".ListShards") {
+				return before.AWSConfig().HTTPClient.Do(request)
+			}
+			return w.AWSConfig().HTTPClient.Do(request)
+		})
+		request := replay.PutRequest{Stream: "orders", Options: []string{"aggregationEnabled=true"}}
+		result, err := replay.Put(t.Context(), cfg, request, strings.NewReader(strings.Repeat("payload\n", 50)))
+		require.NoError(t, err)
+		assert.EqualValues(t, 50, result.Doubtful)
+		assert.Len(t, w.rowsOf(t, "orders"), 100)
 	})
 }

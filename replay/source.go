@@ -2,6 +2,7 @@ package replay
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -34,6 +35,7 @@ func (r *run) readSource(ctx, saving context.Context, from *source, fail context
 	if from.Newcomers != nil {
 		work.Adopt = s.adopt
 	}
+	late := (r.state.Run > 1 || r.part.count > 0) && s.stream.Now().Sub(r.state.Now) > time.Minute
 	var saved []*consumer.Page
 	for i, t := range from.Tasks {
 		s.planned[t.Rest.Shard] = true
@@ -41,7 +43,7 @@ func (r *run) readSource(ctx, saving context.Context, from *source, fail context
 			continue
 		}
 		s.waiting[t.Rest.Shard] = append(s.waiting[t.Rest.Shard], i)
-		if _, begun := t.Rest.Start(); !begun && t.Rest.From.Type == consumer.TrimHorizon && s.stream.Now().Sub(r.state.Now) > time.Minute && r.state.Run > 1 {
+		if _, begun := t.Rest.Start(); !begun && t.Rest.From.Type == consumer.TrimHorizon && late {
 			t.Rest.CaughtUp = r.state.Now.Add(-s.stream.Info().Retention) // "earliest" as the first run meant it
 		}
 		if r.loops && t.Rest.Until.IsZero() {
@@ -68,6 +70,9 @@ func (r *run) readSource(ctx, saving context.Context, from *source, fail context
 	}
 	var err error
 	if work.FanOut, err = s.stream.RegisterFanOut(ctx, r.request.FanOut, r.fanOutJob()); err != nil {
+		if left, ok := errors.AsType[*consumer.LeftoverError](err); ok && ctx.Err() != nil {
+			r.noteLeftovers(left) // the reason for the stop will take err's place
+		}
 		return err
 	}
 	err = s.stream.Read(ctx, work, options)

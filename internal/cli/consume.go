@@ -87,6 +87,8 @@ func runConsumer(cmd *cobra.Command, session *ops.Session, request ops.Consume, 
 		say(messages, note)
 	}
 	switch err = errors.Join(job.Run(ctx), job.Close(ctx)); {
+	case errors.Is(err, context.Canceled) && job.Bounded():
+		return errors.New("interrupted before it had caught up; run the same command to go on")
 	case errors.Is(err, context.Canceled), errors.Is(err, sink.ErrReaderGone) && job.Target().Kind != sink.KindCommand:
 		return nil
 	case errors.As(err, new(*consumer.Loss)):

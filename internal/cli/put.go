@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"os"
 
@@ -35,6 +37,9 @@ func putCommand(a *app) *cobra.Command {
 					text.Count(result.Blank, "blank line"), text.Count(result.Throttles, "throttle")))
 			}
 			printDoubtful(messages, result.Doubtful)
+			if errors.Is(err, context.Canceled) {
+				err = errors.New("interrupted")
+			}
 			if err != nil && result.Lines > 0 {
 				return fmt.Errorf("%w; lines 1 to %d are in the stream, so go on from line %d", err, result.Lines, result.Lines+1)
 			}

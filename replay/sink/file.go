@@ -30,7 +30,7 @@ func openFile(ctx context.Context, _ aws.Config, path string, options Options) (
 	case f.device:
 		f.out, err = os.OpenFile(path, os.O_WRONLY, 0)
 	case options.Append:
-		f.out, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+		f.out, err = openOnNewLine(path)
 	case err == nil && !options.Overwrite:
 		return nil, ErrFileExists
 	case options.InPlace:
@@ -46,6 +46,27 @@ func openFile(ctx context.Context, _ aws.Config, path string, options Options) (
 	}
 	f.pipe = newPipe(ctx, options.Format, f.out)
 	return f, nil
+}
+
+// openOnNewLine appends to a file. It ends a line that a crash cut short, which would spoil the next record.
+func openOnNewLine(path string) (*os.File, error) {
+	out, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o666)
+	if err != nil {
+		return nil, err
+	}
+	last := []byte{'\n'}
+	info, err := out.Stat()
+	if err == nil && info.Size() > 0 {
+		_, err = out.ReadAt(last, info.Size()-1)
+	}
+	if err == nil && last[0] != '\n' {
+		_, err = out.WriteString("\n")
+	}
+	if err != nil {
+		_ = out.Close()
+		return nil, err
+	}
+	return out, nil
 }
 
 func (f *file) Close(_ context.Context, complete bool) error {

@@ -119,13 +119,13 @@ func (k *Kinesis) Write(ctx context.Context, batch Batch) error {
 }
 
 func (k *Kinesis) deliver(ctx context.Context, records []*consumer.Record) error {
-	shards := newShardMap(k.stream.Lineage())
-	lanes := splitIntoLanes(records, shards, k.options.Aggregate)
+	shards, aggregate := newShardMap(k.stream.Lineage()), k.options.Aggregate
+	lanes := splitIntoLanes(records, shards, aggregate)
 	waits := backoff.NewExponentialBackOff()
 	waits.InitialInterval, waits.MaxInterval = max(k.options.FlushWait, time.Millisecond), max(k.options.FlushWait, 2*time.Second)
 	progressed := time.Now()
 	for len(lanes) > 0 {
-		entries := nextCall(lanes, shards, k.options.Aggregate)
+		entries := nextCall(lanes, shards, aggregate)
 		results, err := k.put(ctx, entries)
 		if err != nil {
 			return err
@@ -147,8 +147,11 @@ func (k *Kinesis) deliver(ctx context.Context, records []*consumer.Record) error
 			if err := k.stream.Refresh(ctx); err != nil {
 				return err
 			}
+			// While the listing lags, each aggregate would go astray again. Plain records cannot.
+			stale := shards
 			shards = newShardMap(k.stream.Lineage())
-			lanes = splitIntoLanes(remaining(lanes), shards, k.options.Aggregate)
+			aggregate = aggregate && !slices.EqualFunc(stale, shards, func(a, b consumer.Shard) bool { return a.ID == b.ID })
+			lanes = splitIntoLanes(remaining(lanes), shards, aggregate)
 		}
 	}
 	return nil
