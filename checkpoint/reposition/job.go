@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -213,7 +212,7 @@ func (j *Job) prepareSpark(ctx context.Context, routes []*route) (err error) {
 			return shard.Closed() && m.To != ended
 		})
 		if len(closed) > 0 && r.as == checkpoint.SparkAWSKinesis {
-			j.plan.note("From 2.0.0, aws-kinesis drops closed %s after one batch, read or not. Release 1.4.2 reads to the end.", checkpoint.NameShards(closed))
+			j.plan.note("From 2.0.0, aws-kinesis drops closed %s, read or not. Release 1.4.2 reads to the end.", checkpoint.NameShards(closed))
 		}
 	}
 	edit := spark.NewQuery(j.cfg, restarts[0], j.now())
@@ -225,6 +224,11 @@ func (j *Job) prepareSpark(ctx context.Context, routes []*route) (err error) {
 		j.plan.note("This is a new query, whose batch ids start at 0. A file sink needs a new folder.")
 	}
 	j.plan.NextBatch = &edit.Batch
+	if log := j.progress.Log; log != nil && edit.Batch > log.Last.ID && (edit.Batch > log.Last.ID+1 || !log.Last.Committed) {
+		for i := range j.plan.Moves { // batches ran that the log no longer shows
+			j.plan.Moves[i].Unsure = true
+		}
+	}
 	if edit.Stateful {
 		j.plan.note("The query's state stays as it is: it counts repeated records again, unless its watermark drops them as late.")
 	}
@@ -245,10 +249,7 @@ func (j *Job) prepareLeases(ctx context.Context, routes []*route) (err error) {
 	reader, fromLeases := j.reader.(*kcl.Reader)
 	var restarts []kcl.Restart
 	for _, r := range routes {
-		restart := kcl.Restart{Lineage: r.stream.Lineage(), Starts: r.starts(func(m Move) bool {
-			leased := slices.ContainsFunc(r.source.Marks, func(mark checkpoint.Mark) bool { return mark.Shard == m.Shard })
-			return !fromLeases || !m.kept || !leased
-		})}
+		restart := kcl.Restart{Lineage: r.stream.Lineage(), Starts: r.starts(func(m Move) bool { return !m.kept || !m.leased })}
 		if fromLeases {
 			restart.Source = r.source.Name
 		}

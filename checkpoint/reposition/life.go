@@ -75,7 +75,7 @@ func (j *Job) silenceNeeded() (time.Duration, error) {
 		}
 		return 0, nil
 	}
-	interval, silent := usualInterval(log.Entries), max(j.now().Sub(lastWrite(log)), 0)
+	interval, silent := usualInterval(log), max(j.now().Sub(lastWrite(log)), 0)
 	left := min(max(2*interval, shortestSilence), longestSilence) - silent
 	switch {
 	case j.request.Stopped:
@@ -103,9 +103,12 @@ func lastWrite(log *checkpoint.Log) time.Time {
 }
 
 // usualInterval is the median gap between the last few batches.
-func usualInterval(entries []checkpoint.Entry) time.Duration {
+func usualInterval(log *checkpoint.Log) time.Duration {
 	const recent = 9
-	gaps := []time.Duration{}
+	if log.Last == nil || log.Last.Written.Sub(log.Last.Planned) > time.Minute { // a copy or an undo has set the file times
+		return 0
+	}
+	entries, gaps := log.Entries, []time.Duration{}
 	for i := max(len(entries)-recent, 1); i < len(entries); i++ {
 		gaps = append(gaps, entries[i].Written.Sub(entries[i-1].Written))
 	}

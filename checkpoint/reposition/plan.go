@@ -1,8 +1,10 @@
 package reposition
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/shardscope/shardscope/checkpoint"
@@ -51,11 +53,14 @@ type Move struct {
 	// Since and Until bound their arrival times.
 	Since time.Time `json:"since,omitzero"`
 	Until time.Time `json:"until,omitzero"`
+	// Unsure says that the real position is lost and From lies before it, so more may repeat than is counted.
+	Unsure bool `json:"may_repeat,omitempty"`
 	// Expired is a stretch that the consumer was to read, and retention has taken.
 	Expired *consumer.Loss `json:"expired,omitempty"`
 
 	// kept marks a shard that was not asked for, and inAggregate one that had to go back to an aggregate's start.
 	kept, inAggregate bool
+	leased            bool
 }
 
 // Loses reports whether the move passes over records, or may.
@@ -63,21 +68,25 @@ func (m Move) Loses() bool { return m.Effect == Skips || m.Expired != nil }
 
 // Outcome words the move's effect: "repeats 12 records (3m)".
 func (m Move) Outcome() string {
-	words := "no change"
+	var parts []string
 	if m.Effect != Stays {
-		words = map[Effect]string{Repeats: "repeats ", Skips: "SKIPS "}[m.Effect] + amount(m.Records, m.AtLeast)
+		words := map[Effect]string{Repeats: "repeats ", Skips: "SKIPS "}[m.Effect] + amount(m.Records, m.AtLeast)
 		if span := m.Until.Sub(m.Since); span >= time.Second {
 			words += " (" + text.Duration(span.Truncate(time.Second)) + ")"
 		}
+		parts = append(parts, words)
 	}
-	if m.Expired == nil {
-		return words
+	if m.mayRepeat() {
+		parts = append(parts, "may repeat: its position is lost")
 	}
-	expired := "GIVES UP what expired before " + text.Time(m.Expired.To)
-	if m.Effect == Stays {
-		return expired
+	if m.Expired != nil {
+		parts = append(parts, "GIVES UP what expired before "+text.Time(m.Expired.To))
 	}
-	return words + "; " + expired
+	return cmp.Or(strings.Join(parts, "; "), "no change")
+}
+
+func (m Move) mayRepeat() bool {
+	return m.Unsure && m.Effect != Skips
 }
 
 func amount(records int64, atLeast bool) string {
@@ -111,6 +120,9 @@ func (p Plan) Summary() string {
 	summary := fmt.Sprintf("It repeats %s and skips %s", total(Repeats), total(Skips))
 	if expired := shardsWhere(p.Moves, func(m Move) bool { return m.Expired != nil }); len(expired) > 0 {
 		summary += ", and gives up what has expired on " + checkpoint.NameShards(expired)
+	}
+	if unsure := shardsWhere(p.Moves, Move.mayRepeat); len(unsure) > 0 {
+		summary = strings.Replace(summary, "repeats nothing and ", "", 1) + ". Records may come again on " + checkpoint.NameShards(unsure) + ", where the exact position is lost"
 	}
 	return summary + "."
 }

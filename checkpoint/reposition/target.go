@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/shardscope/shardscope/checkpoint"
@@ -43,11 +44,14 @@ func (j *Job) aim(ctx context.Context, r *route) error {
 	}
 	r.marks = r.source.Resolve(lineage)
 	for _, mark := range r.marks {
-		m := Move{Stream: r.source.Stream, Shard: mark.Shard, From: mark.Resume, To: mark.Resume, Effect: Stays, kept: chosen != nil && !chosen[mark.Shard]}
+		m := Move{Stream: r.source.Stream, Shard: mark.Shard, From: mark.Resume, To: mark.Resume, Effect: Stays, leased: mark.Lease != nil}
+		m.Unsure = slices.Contains([]checkpoint.Basis{checkpoint.BatchStart, checkpoint.Floating, checkpoint.Unreadable}, mark.Basis)
+		m.kept = chosen != nil && !chosen[mark.Shard]
 		switch {
 		case m.kept:
 		case goal.batch != nil:
 			m.To = atBatch[mark.Shard]
+			delete(atBatch, mark.Shard)
 		case !goal.position.IsZero():
 			m.To = goal.position
 		}
@@ -61,9 +65,8 @@ func (j *Job) aim(ctx context.Context, r *route) error {
 		r.moves = append(r.moves, m)
 	}
 	// Shards that only the batch knows have expired since, and the rewind cannot reach them.
-	for shard, start := range atBatch {
-		known := slices.ContainsFunc(r.marks, func(mark checkpoint.Mark) bool { return mark.Shard == shard })
-		if !known && start != ended && (chosen == nil || chosen[shard]) {
+	for _, shard := range slices.Sorted(maps.Keys(atBatch)) {
+		if start := atBatch[shard]; start != ended && chosen == nil {
 			r.marks = append(r.marks, checkpoint.Mark{Shard: shard})
 			r.moves = append(r.moves, Move{Stream: r.source.Stream, Shard: shard, From: ended, To: start, Effect: Stays})
 		}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/google/uuid"
 
 	"github.com/shardscope/shardscope/checkpoint"
 	"github.com/shardscope/shardscope/consumer"
@@ -61,7 +62,12 @@ const newQueryHeader = `{"batchWatermarkMs":0,"conf":{"spark.sql.streaming.aggre
 // NewQuery is the checkpoint of a query that has not run yet. It can only be saved with SaveAs.
 func NewQuery(config aws.Config, restart Restart, now time.Time) *Edit {
 	offsets := "v1\n" + plannedHeader(newQueryHeader, 0, now, "") + "\n" + encodeOffset(restart.Kind, restart.Stream, 0, restart.Starts)
-	return &Edit{config: config, writes: []fileState{{offsetsPath(0), []byte(offsets)}}}
+	return &Edit{config: config, writes: []fileState{newMetadata(), {offsetsPath(0), []byte(offsets)}}}
+}
+
+// newMetadata gives a query its id. Spark 4.2 refuses a log without one.
+func newMetadata() fileState {
+	return fileState{"metadata", fmt.Appendf(nil, `{"id":%s}`, quote(uuid.NewString()))}
 }
 
 // Edit works out the files that make the query restart there. It writes nothing.
@@ -93,6 +99,9 @@ func (r *Reader) Edit(ctx context.Context, restarts []Restart, now time.Time) (*
 	}
 	planned[1] = plannedHeader(planned[1], e.Batch, now, commit)
 
+	if _, err := r.store.Read(ctx, "metadata"); errors.Is(err, fs.ErrNotExist) {
+		e.write("metadata", string(newMetadata().Data))
+	}
 	for _, name := range slices.Concat(staleChecksums("offsets", l.offsets, e.Batch), staleChecksums("commits", l.commits, e.Batch-1)) {
 		e.writes = append(e.writes, fileState{Name: name})
 	}

@@ -2,7 +2,6 @@ package spark
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"path"
@@ -45,7 +44,8 @@ func (e *Edit) SaveAs(ctx context.Context, location string) error {
 	return nil
 }
 
-// saveTo writes the commits first and the two newest offsets last. Spark refuses to start on anything in between.
+// saveTo writes the commits first, and the planned batch before the other offsets. So Spark
+// refuses to start on a copy that was cut short, rather than start from a wrong place.
 func (e *Edit) saveTo(ctx context.Context, to storage.Store) error {
 	var files []storage.Entry
 	if e.from != nil {
@@ -65,8 +65,11 @@ func (e *Edit) saveTo(ctx context.Context, to storage.Store) error {
 			rest = append(rest, file)
 		}
 	}
+	largeCopies := make(chan struct{}, 4) // bounds the memory that the parts of uploads take
 	copyAll := func(files []storage.Entry) error {
-		return inParallel(ctx, files, func(ctx context.Context, file storage.Entry) error { return copyFile(ctx, e.from.store, to, file) })
+		return inParallel(ctx, files, func(ctx context.Context, file storage.Entry) error {
+			return copyFile(ctx, e.from.store, to, file, largeCopies)
+		})
 	}
 	for _, files := range [][]storage.Entry{commits, rest} {
 		if err := copyAll(files); err != nil {
@@ -91,10 +94,7 @@ func (e *Edit) leavesOut(file storage.Entry) bool {
 		slices.ContainsFunc(e.writes, func(written fileState) bool { return written.Name == file.Name })
 }
 
-// largeCopies bounds the memory that the parts of uploads take.
-var largeCopies = make(chan struct{}, 4)
-
-func copyFile(ctx context.Context, from, to storage.Store, file storage.Entry) error {
+func copyFile(ctx context.Context, from, to storage.Store, file storage.Entry, largeCopies chan struct{}) error {
 	const small = 2 << 20
 	if file.Size <= small {
 		content, err := from.Read(ctx, file.Name)
@@ -120,7 +120,7 @@ func copyFile(ctx context.Context, from, to storage.Store, file storage.Entry) e
 	}
 	if err != nil {
 		draft.Discard()
-		return errors.Join(fmt.Errorf("copy %s", file.Name), err)
+		return fmt.Errorf("copy %s: %w", file.Name, err)
 	}
 	return to.Publish(ctx, name, file.Name)
 }

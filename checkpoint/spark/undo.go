@@ -32,7 +32,7 @@ type backup struct {
 
 // Hold keeps a consume out of the checkpoint until it is closed, and fails if one is in it.
 func (r *Reader) Hold(ctx context.Context) (io.Closer, error) {
-	if _, err := r.store.Read(ctx, consumeLock); err != nil { // no consume has been here, and a lock would leave a file
+	if _, err := r.store.Read(ctx, consumeLock); errors.Is(err, fs.ErrNotExist) { // no consume has been here, and a lock would leave a file
 		return io.NopCloser(nil), nil
 	}
 	lock, err := r.store.Lock(consumeLock)
