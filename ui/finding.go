@@ -83,6 +83,9 @@ func (c *Console) starter(step diagnose.Step) func() tea.Cmd {
 	if request, ok := ops.ParseInspect(step.Args); ok {
 		return func() tea.Cmd { return c.openConsumer(request) }
 	}
+	if request, ok := ops.ParseReposition(step.Args); ok {
+		return func() tea.Cmd { return c.push(newRepositionForm(request)) }
+	}
 	return nil
 }
 

@@ -153,6 +153,7 @@ func (c *Console) commands() []command {
 		command{"region", "REGION", nil, switchWith(func(next *ops.Context, region string) { next.Region = region })},
 		command{"profile", "PROFILE", nil, switchWith(func(next *ops.Context, profile string) { next.Profile = profile })},
 		command{"consume", "", nil, c.openConsume},
+		command{"reposition", "", nil, c.openReposition},
 		command{"save", "NAME", nil, c.saveContext},
 		command{"theme", "", c.themeNames(), c.keepTheme},
 		command{"help", "", nil, func(string) tea.Cmd { return c.showHelp() }},

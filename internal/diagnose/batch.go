@@ -104,6 +104,9 @@ func sparkStopped(e *Evidence, s *Stream) *Finding {
 			e.saveUnprocessed("Or take the waiting records without it:", s, nil),
 		},
 	}
+	if log.Last.Waiting() {
+		f.Evidence[0] = sentence("reposition planned batch %d at %s, and no task has run it", log.Last.ID, text.Time(log.Last.Planned))
+	}
 	if unseenShards(e, s) != nil || closedUnread(e, s) != nil {
 		f.Steps[0] = advice("Deal with %s first, since a plain restart loses records. Then start the job again on this checkpoint.", ReshardSkip)
 	}

@@ -36,14 +36,13 @@ func offsetLog(e *Evidence) *Finding {
 		Severity: Critical,
 		Summary:  "Spark's log is damaged, so the query cannot restart.",
 		Evidence: faultLines(faults),
-		Steps: []Step{
-			e.backUp(),
-			advice("Find the last batch K that has sound offsets/K, offsets/K-1 and commits/K. Delete every later file in offsets/ and commits/, " +
-				"each with its .crc, and the later shard commits. Expect the batches after K to reach the sink again."),
-		},
+		Steps:    []Step{advice("No batch can be read, so restore the checkpoint from a backup, or start a new one from a time in its startingPosition.")},
 	}
 	if len(e.Streams) > 0 {
-		f.Steps = append(f.Steps, e.replayCheckpoint("Meanwhile, take the waiting records without the job:", nil, "--sink", "unprocessed.jsonl"))
+		f.Steps = []Step{
+			e.repair("Stop the job, and mend the log. Batches that it no longer shows reach the sink again:", nil),
+			e.replayCheckpoint("Meanwhile, take the waiting records without the job:", nil, "--sink", "unprocessed.jsonl"),
+		}
 	}
 	return f
 }
@@ -63,7 +62,7 @@ func commitMissing(e *Evidence, s *Stream) *Finding {
 	switch {
 	case has(checkpoint.BrokenLease):
 		f.Summary = sentence("KCL cannot resume %s from the lease table", named(shards))
-		f.Steps = []Step{advice("Stop the workers, and set each such lease's checkpoint to TRIM_HORIZON or to a sequence number of its shard.")}
+		f.Steps = []Step{e.repair("Stop the workers, and start each such lease at its oldest record:", s)}
 		return f
 	case has(checkpoint.NoCommits):
 		return e.noCommits(s, f)
@@ -78,7 +77,7 @@ func commitMissing(e *Evidence, s *Stream) *Finding {
 	if start := s.NewShards; start.Evidence != "" && s.Kind == checkpoint.SparkKinesis && !has(checkpoint.BrokenCommit) {
 		f.Evidence = append(f.Evidence, sentence("the job's startingPosition is taken to be %s, since %s", start.Position, start.Evidence))
 	}
-	f.Steps = []Step{e.backUp(), e.rerunLastBatch(s)}
+	f.Steps = []Step{e.repairCommits(s)}
 	if len(shards) > 0 {
 		f.Steps = append(f.Steps, e.saveUnprocessed("If the job restarts before that, these are the records at risk:", s, shards))
 	}
@@ -98,14 +97,8 @@ func restartWithoutCommit(s *Stream) string {
 	}
 }
 
-// rerunLastBatch is the repair that needs no position: without its commit, a batch runs again from its own start.
-func (e *Evidence) rerunLastBatch(s *Stream) Step {
-	last := e.Progress.Log.Last
-	if source, _ := last.Source(s.Name); source.Idle {
-		return advice("Roll back to before the first batch whose batchId for this source is %d, so that it runs again and writes its shard commits anew.", source.InnerID)
-	}
-	return advice("Delete commits/%d with its .crc, and what is left of that batch's shard commits. The restart then runs batch %d again and skips nothing. "+
-		"A file or Delta sink ignores a batch that it has, so for those restore the shard commit instead.", last.ID, last.ID)
+func (e *Evidence) repairCommits(s *Stream) Step {
+	return e.repair("Stop the job, and repair the checkpoint. Where a commit is lost, that batch's records repeat:", s)
 }
 
 // noCommits is a job whose shard commits are lost, or simply kept where no checkpoint records it.
@@ -120,7 +113,7 @@ func (e *Evidence) noCommits(s *Stream, f *Finding) *Finding {
 	}
 	f.Steps = []Step{advice("If the job keeps them elsewhere, say where with --option %s.", option)}
 	if f.Severity == Critical {
-		f.Steps = append(f.Steps, e.backUp(), e.rerunLastBatch(s))
+		f.Steps = append(f.Steps, e.repairCommits(s))
 	}
 	return f
 }
@@ -134,7 +127,7 @@ func leftoverCommits(e *Evidence, s *Stream) *Finding {
 		Severity: Critical,
 		Summary:  "Shard commits exist for a batch that is yet to run; aws-kinesis obeys them, and can skip or repeat records.",
 		Evidence: append(faultLines(faults), "A rollback leaves such commits behind, and so does another query on the same DynamoDB table or metadata path."),
-		Steps:    []Step{e.backUp(), advice("Delete the shard commits of that batch and of all later ones, and give each query a table or path of its own.")},
+		Steps:    []Step{e.repair("Stop the job, and clear them away:", s), advice("Give each query a table or path of its own.")},
 	}
 }
 
@@ -154,8 +147,8 @@ func wrongFormat(e *Evidence) *Finding {
 		return nil
 	}
 	f.Steps = []Step{
-		advice("Run the connector that wrote the checkpoint, or start the other on a new checkpoint with these positions as its JSON startingPosition. Do not delete this one."),
-		e.inspectAgain("The positions are here:", "--json"),
+		advice("Run the connector that wrote the checkpoint last, and do not delete it."),
+		e.reposition("Or convert it:", nil, "--to", "current", "--as", string(connectorOf(e.Progress.Kind).Other().Kind), "--out", e.Progress.Location+"-converted"),
 	}
 	return f
 }
@@ -179,7 +172,7 @@ func twoWriters(e *Evidence) *Finding {
 		back := s.where(func(shard *Shard) bool {
 			return consumer.Range{From: startOf(log.Previous, s, shard), To: startOf(log.Last, s, shard)}.Reversed()
 		})
-		if len(back) > 0 {
+		if len(back) > 0 && !log.Last.Repositioned {
 			f.Severity, f.Summary = Warning, "Positions have jumped back, so records repeat: a second query writes here, or someone rewound the checkpoint."
 			f.Shards = append(f.Shards, ids(back)...)
 			f.Evidence = append(f.Evidence, sentence("on %s of %s, batch %d starts before batch %d did", named(back), s.name(), log.Last.ID, log.Previous.ID))
@@ -205,16 +198,19 @@ func cannotRewind(e *Evidence, s *Stream) *Finding {
 		return nil
 	}
 	first := shards[0]
-	args := []string{"replay", s.Stream, "--from", s.NewShards.For(first.Shard).String(), "--sink", s.name() + "-again.jsonl"}
+	to := []string{s.NewShards.For(first.Shard).String()}
 	if s.NewShards.Shards != nil {
-		args = append(args, "--shard", first.Shard.Short())
+		to = append(to, "--shard", first.Shard.Short())
 	}
 	return &Finding{
 		Severity: Info,
 		Shards:   ids(shards),
 		Summary:  "startingPosition has no effect here: it counts only for shards that the checkpoint has no position for.",
 		Evidence: []string{fmt.Sprintf("The checkpoint has positions for %s, and a restart uses those.", text.Count(len(shards), "shard"))},
-		Steps:    []Step{advice("To start the job there, give it a new checkpoint location."), e.ours("Or read those records again without it:", args...)},
+		Steps: []Step{
+			e.reposition("To start the job there, stop it and move the checkpoint:", s, slices.Concat([]string{"--in-place", "--to"}, to)...),
+			e.ours("Or read those records again without it:", slices.Concat([]string{"replay", s.Stream, "--sink", s.name() + "-again.jsonl", "--from"}, to)...),
+		},
 	}
 }
 

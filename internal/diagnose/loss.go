@@ -38,8 +38,11 @@ func wrongStream(e *Evidence, s *Stream) *Finding {
 		f.Evidence = append(f.Evidence, sentence("the stream looked at is %s", s.Info.ARN))
 	}
 	f.Steps = []Step{
-		advice("Check the stream's name, region and account. If it was deleted and made again, start the consumer on a new checkpoint or table, from TRIM_HORIZON."),
+		advice("Check the stream's name, region and account."),
 		e.ours("See what this stream holds:", "replay", s.Stream, "--limit", "10"),
+	}
+	if s.Mapping == nil {
+		f.Steps = append(f.Steps, e.reposition("If it was deleted and made again, start the consumer at its oldest record:", s, "--to", "earliest", "--in-place"))
 	}
 	return f
 }
@@ -81,6 +84,9 @@ func pastRetention(e *Evidence, s *Stream) *Finding {
 			advice("Kinesis gives no error for such a position, and goes on from its oldest record. Fill the gap from the producer's side."),
 		},
 	}
+	if s.Mapping == nil {
+		f.Steps = append(f.Steps, e.repair("Once the loss is noted, move the checkpoint to the oldest record that remains:", s))
+	}
 	return f
 }
 
@@ -101,14 +107,15 @@ func shardExpired(e *Evidence, s *Stream) *Finding {
 		}),
 		Steps: []Step{e.saveUnprocessed("Save what is left of the stream:", s, nil)},
 	}
+	why := "The lease can hold its children up."
 	switch s.Kind {
 	case checkpoint.SparkKinesis:
-		f.Steps = append(f.Steps, advice("A restart fails on that shard. Once the loss is noted, restart with failOnDataLoss=false and startingPosition=trim_horizon."))
+		why = "A restart fails on that shard."
 	case checkpoint.SparkAWSKinesis:
-		f.Steps = append(f.Steps, advice("By default a restart drops that shard in silence. Restart with kinesis.startingPosition=trim_horizon, so that its children are read whole."))
+		why = "By default a restart drops that shard in silence."
 	default:
-		f.Steps = append(f.Steps, advice("If the lease holds its children up, stop the workers and delete it."))
 	}
+	f.Steps = append(f.Steps, e.repair(why+" Once the loss is noted, go on with the children, from their oldest records:", s))
 	return f
 }
 
@@ -205,6 +212,7 @@ func unseenShards(e *Evidence, s *Stream) *Finding {
 	f.Steps = []Step{
 		advice("Restart the job with %s=trim_horizon. It counts only for shards with no position, so nothing repeats.", option),
 		e.saveUnprocessed("Or save those records before the restart:", s, atRisk),
+		e.repair("Or give those shards a position, with the job stopped:", s),
 	}
 	if s.NewShards.Evidence == "" {
 		f.Evidence = append(f.Evidence, "The checkpoint no longer shows the job's startingPosition, so the default, LATEST, is assumed.")
@@ -266,7 +274,7 @@ func floatingPosition(e *Evidence, s *Stream) *Finding {
 			f.Severity = Critical
 			f.Evidence = append(f.Evidence, sentence("no worker renewed those leases in %s", text.Duration(e.SampleGap)))
 		}
-		f.Steps = []Step{advice("The first checkpoint on a shard ends this. With the workers stopped, set the lease's checkpoint to TRIM_HORIZON to skip nothing.")}
+		f.Steps = []Step{e.repair("The first checkpoint on a shard ends this. To skip nothing, stop the workers and start those leases at their oldest record:", s)}
 		return f
 	}
 	if waiting := slices.DeleteFunc(slices.Clone(shards), func(shard *Shard) bool { return shard.Unread() == nil }); len(waiting) > 0 {
@@ -275,6 +283,7 @@ func floatingPosition(e *Evidence, s *Stream) *Finding {
 	}
 	f.Steps = []Step{
 		e.saveUnprocessed("Save what has arrived since the last batch:", s, shards),
+		e.repair("Or stop the job, and give those shards a fixed place:", s),
 		advice("Use a release of the connector that stores AT_TIMESTAMP, and never write LATEST into a checkpoint."),
 	}
 	return f

@@ -67,7 +67,7 @@ func patience(log *checkpoint.Log) time.Duration {
 // Stalled reports whether a Spark job's last batch has stayed uncommitted for longer than it could be running.
 func (e *Evidence) Stalled() bool {
 	log := e.Progress.Log
-	return log != nil && log.Last != nil && !log.Last.Committed && e.Now.Sub(log.Last.Planned) > patience(log)
+	return log != nil && log.Last != nil && !log.Last.Committed && !log.Last.Waiting() && e.Now.Sub(log.Last.Planned) > patience(log)
 }
 
 // usualWait is how long records may wait for this consumer without anything being wrong.
@@ -91,7 +91,7 @@ func (e *Evidence) sparkSilent() bool {
 	if finished, ok := last.Finished(); ok {
 		active = finished
 	}
-	return last.Committed && e.Now.Sub(active) > e.usualWait()
+	return (last.Committed || last.Waiting()) && e.Now.Sub(active) > e.usualWait()
 }
 
 // Speed estimates how many seconds of a shard the consumer gets through each second.

@@ -83,14 +83,24 @@ func (e *Evidence) showRecord(why string, s *Stream, shard consumer.ShardID, rec
 	return e.ours(why, "replay", s.Stream, "--shard", shard.Short(), "--from", at, "--to", at)
 }
 
-// backUp copies a Spark checkpoint beside itself.
-func (e *Evidence) backUp() Step {
-	const why = "Stop the job, and back the checkpoint up before you change it:"
-	location := e.Progress.Location
-	if strings.HasPrefix(location, "s3://") {
-		return e.aws(why, "", "s3", "sync", location, location+".backup")
+// reposition prints a plan to move the consumer, and so is harmless to run. A nil stream means all of them.
+func (e *Evidence) reposition(why string, s *Stream, flags ...string) Step {
+	args := []string{"reposition", e.Progress.Location}
+	if e.Commands.Stream != "" {
+		args = append(args, "--stream", e.Commands.Stream)
+	} else if s != nil && len(e.Streams) > 1 {
+		args = append(args, "--stream", s.Stream)
 	}
-	return Step{Text: why, Command: text.Command("cp", "-Rp", location, location+".backup")}
+	return e.ours(why, slices.Concat(args, e.Commands.Options, flags)...)
+}
+
+// repair writes down the positions that the report shows, none of which skips a record.
+func (e *Evidence) repair(why string, s *Stream) Step {
+	return e.reposition(why, s, "--to", "current", "--in-place")
+}
+
+func (e *Evidence) skipRecord(why string, s *Stream, shard consumer.ShardID, record *consumer.Record) Step {
+	return e.reposition(why, s, "--to", consumer.After(record.Sequence).String(), "--shard", shard.Short(), "--in-place")
 }
 
 func ids(shards []*Shard) []consumer.ShardID {

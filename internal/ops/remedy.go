@@ -41,6 +41,21 @@ func ParseInspect(args []string) (Inspect, bool) {
 	return r, ok
 }
 
+// ParseReposition is ParseReplay for a remedy that moves the checkpoint.
+func ParseReposition(args []string) (Reposition, bool) {
+	var r Reposition
+	ok := parseRemedy("reposition", args, &r.Consumer, func(flags *pflag.FlagSet) {
+		flags.StringVar(&r.Stream, "stream", "", "")
+		flags.StringArrayVar(&r.Shards, "shard", nil, "")
+		flags.StringArrayVar(&r.Options, "option", nil, "")
+		flags.StringVar(&r.To, "to", "", "")
+		flags.StringVar(&r.As, "as", "", "")
+		flags.StringVar(&r.Out, "out", "", "")
+		flags.BoolVar(&r.InPlace, "in-place", false, "")
+	})
+	return r, ok
+}
+
 func parseRemedy(command string, args []string, argument *string, declare func(*pflag.FlagSet)) bool {
 	if len(args) == 0 || args[0] != command {
 		return false

@@ -40,3 +40,8 @@ func (r Reposition) Undoing() Reposition {
 func (s *Session) PlanReposition(ctx context.Context, request Reposition, watching func(time.Duration)) (*reposition.Job, error) {
 	return reposition.Prepare(ctx, s.cfg, reposition.Request(request), reposition.Environment{OpenStream: s.Stream, Watching: watching})
 }
+
+// Repositioning is the move of the consumer that is inspected. Secret options are left out.
+func (r Inspect) Repositioning() Reposition {
+	return Reposition{Consumer: r.Consumer, Stream: r.Stream, Options: r.Unprocessed().Options}
+}

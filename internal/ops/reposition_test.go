@@ -1,0 +1,39 @@
+package ops_test
+
+import (
+	"slices"
+	"testing"
+	"testing/synctest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/shardscope/shardscope/internal/diagnose"
+	"github.com/shardscope/shardscope/internal/ops"
+)
+
+func TestARemedyThatRepositionsCuresItsFinding(t *testing.T) {
+	for _, name := range []string{
+		"stuck", "empty-record", "commit-missing", "commit-empty", "commit-leftover", "offset-log",
+		"wrong-stream", "past-retention", "shard-expired", "reshard-skip", "commit-latest",
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				server, inspect := stageScenario(t, name)
+				finding := inspectOnce(t, server, inspect).Findings[0]
+				i := slices.IndexFunc(finding.Steps, func(step diagnose.Step) bool { return slices.Contains(step.Args, "reposition") })
+				require.NotEqual(t, -1, i, finding.Remedy())
+				request, ok := ops.ParseReposition(finding.Steps[i].Args)
+				require.True(t, ok)
+				request.AllowDataLoss, request.Stopped = true, true
+				job, err := inspectSession(server).PlanReposition(t.Context(), request, nil)
+				require.NoError(t, err)
+				require.NoError(t, job.Execute(t.Context()))
+
+				for _, left := range inspectOnce(t, server, inspect).Findings {
+					assert.NotContains(t, []diagnose.ID{finding.ID, diagnose.BatchUncommitted, diagnose.TwoWriters}, left.ID, left.Summary)
+				}
+			})
+		})
+	}
+}
