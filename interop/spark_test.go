@@ -187,7 +187,7 @@ func TestAFileSinkThatHasThePlannedBatchLosesNothing(t *testing.T) {
 	w.delivers(kinesisConnector, q, first, second)
 	require.NoError(t, os.Remove(filepath.Join(q.Checkpoint, "commits/1")))
 	w.reposition(2, 0, q.Checkpoint, "--to", "earliest", "--in-place")
-	require.Contains(t, w.submit(kinesisConnector, q).Failure, "shard-commit/1")
+	require.Contains(t, w.submit(kinesisConnector, q).Failure, "while fetching MetaData")
 	w.reposition(0, 0, q.Checkpoint, "--to", "current", "--in-place")
 	w.delivers(kinesisConnector, q, first, second, first, second)
 }

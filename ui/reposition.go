@@ -64,7 +64,7 @@ func (s *repositionScreen) askToExecute() tea.Cmd {
 	case s.plan.Loses():
 		word = "lose records"
 	}
-	s.c.ask(`Type "`+word+`" to go on: `, "", "", func(typed string) tea.Cmd {
+	s.c.ask(`Type "`+word+`" to go on:`, "", "", func(typed string) tea.Cmd {
 		if !strings.EqualFold(strings.TrimSpace(typed), word) {
 			s.c.say(widget.Warning.Text("Not confirmed, so nothing was changed"))
 			return nil

@@ -207,6 +207,9 @@ func (j *Job) prepareSpark(ctx context.Context, routes []*route) (err error) {
 	for _, r := range routes {
 		origin := checkpoint.Origin{Name: r.source.Name, Kind: r.as, Stream: checkpoint.StreamName(r.source.Stream)}
 		restarts = append(restarts, spark.Restart{Origin: origin, Starts: r.starts(func(m Move) bool { return m.To != ended })})
+		if r.as != r.source.Kind {
+			j.plan.note("It is written for kinesis on Spark 4, or aws-kinesis on Spark 3. Another build reads it too, but may repeat the first batch if the stream is then idle.")
+		}
 		closed := shardsWhere(r.moves, func(m Move) bool {
 			shard, _ := r.stream.Lineage().Shard(m.Shard)
 			return shard.Closed() && m.To != ended

@@ -111,6 +111,10 @@ func TestThePlannedOffsetIsTheConnectorsOwnText(t *testing.T) {
 			assert.Equal(t, line(w.S3), line(out))
 		})
 	}
+	in(t, fixture.SparkAWSKinesis, "closed-shard-2.0.0", func(w *world) {
+		w.execute(reposition.Request{To: "current", Out: out})
+		assert.Contains(t, w.progress(out).Log.Last.Raw, `{"batchId":"2","streamName":"orders"}`)
+	})
 }
 
 func TestRefusalsChangeNothing(t *testing.T) {

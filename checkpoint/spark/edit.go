@@ -61,7 +61,7 @@ const newQueryHeader = `{"batchWatermarkMs":0,"conf":{"spark.sql.streaming.aggre
 
 // NewQuery is the checkpoint of a query that has not run yet. It can only be saved with SaveAs.
 func NewQuery(config aws.Config, restart Restart, now time.Time) *Edit {
-	offsets := "v1\n" + plannedHeader(newQueryHeader, 0, now, "") + "\n" + encodeOffset(restart.Kind, restart.Stream, 0, restart.Starts)
+	offsets := "v1\n" + plannedHeader(newQueryHeader, 0, now, "") + "\n" + dialectOf(restart.Kind).encode(restart.Stream, 0, restart.Starts)
 	return &Edit{config: config, writes: []fileState{newMetadata(), {offsetsPath(0), []byte(offsets)}}}
 }
 
@@ -160,13 +160,17 @@ func (e *Edit) offsets(ctx context.Context, h head, restarts []Restart) (planned
 		if known && !lost {
 			inner = max(inner, old.inner+1)
 		}
-		setRow(planned, restart.Name, encodeOffset(restart.Kind, restart.Stream, inner, restart.Starts))
+		build := dialectOf(restart.Kind)
+		if line.origin.Kind == restart.Kind {
+			build.scala212 = strings.Contains(h.last.raw, `"metadata":{"streamName"`)
+		}
+		setRow(planned, restart.Name, build.encode(restart.Stream, inner, restart.Starts))
 		// The connector parses the batch before as well, so that must be there, and in its own format.
 		switch {
 		case lost:
-			setRow(before, restart.Name, encodeOffset(restart.Kind, restart.Stream, inner-1, old.starts))
+			setRow(before, restart.Name, build.encode(restart.Stream, inner-1, old.starts))
 		case known && old.origin.Kind != restart.Kind:
-			setRow(before, restart.Name, encodeOffset(restart.Kind, old.origin.Stream, old.inner, old.starts))
+			setRow(before, restart.Name, build.encode(old.origin.Stream, old.inner, old.starts))
 			rewrite = true
 		}
 		if err := e.findStale(ctx, restart.Origin, line, inner); err != nil {

@@ -39,15 +39,29 @@ func encodeShardCommit(shard consumer.ShardID, p consumer.Position) []byte {
 // EncodeOffset is the kinesis connector's offset, byte for byte as it would write it. Spark compares
 // offsets as text, so the same positions in another order would make it run a batch again.
 func EncodeOffset(stream string, inner int64, starts consumer.Positions) string {
-	return encodeLine(fmt.Sprintf(`"batchId":"%d","streamName":%s`, inner, quote(stream)), starts, encodePosition, sortAsScalaMap)
+	return dialectOf(checkpoint.SparkKinesis).encode(stream, inner, starts)
 }
 
-// encodeOffset is EncodeOffset for either connector. That of aws-kinesis is as its releases for Spark 3 write it.
-func encodeOffset(kind checkpoint.Kind, stream string, inner int64, starts consumer.Positions) string {
-	if kind != checkpoint.SparkAWSKinesis {
-		return EncodeOffset(stream, inner, starts)
+// dialect is a build of a connector. The order of an offset's keys depends on its Scala.
+type dialect struct {
+	kind     checkpoint.Kind
+	scala212 bool
+}
+
+// dialectOf is the connector's usual build: kinesis for Spark 4, and aws-kinesis for Spark 3.
+func dialectOf(kind checkpoint.Kind) dialect {
+	return dialect{kind: kind, scala212: kind == checkpoint.SparkAWSKinesis}
+}
+
+func (d dialect) encode(stream string, inner int64, starts consumer.Positions) string {
+	position := encodePosition
+	if d.kind == checkpoint.SparkAWSKinesis {
+		position = encodeAWSPosition
 	}
-	return encodeLine(fmt.Sprintf(`"streamName":%s,"batchId":"%d"`, quote(stream), inner), starts, encodeAWSPosition, sortAsScala212Map)
+	if d.scala212 {
+		return encodeLine(fmt.Sprintf(`"streamName":%s,"batchId":"%d"`, quote(stream), inner), starts, position, sortAsScala212Map)
+	}
+	return encodeLine(fmt.Sprintf(`"batchId":"%d","streamName":%s`, inner, quote(stream)), starts, position, sortAsScalaMap)
 }
 
 // EncodeStartingPosition is a startingPosition that both connectors take. The kinesis connector

@@ -1,8 +1,12 @@
 package spark_test
 
 import (
+	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/stretchr/testify/assert"
@@ -31,4 +35,22 @@ func TestAnOffsetIsEncodedByteForByteAsSparkWroteIt(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAnOffsetForSpark3HasTheKeyOrderOfScala212(t *testing.T) {
+	// As a mutable.HashMap of Scala 2.12 gave them, after growing twice.
+	const want = "29 20 17 2 23 26 11 5 8 14 metadata 25 7 28 13 1 22 16 4 19 10 24 18 6 12 27 9 21 0 15 3"
+	restart := spark.Restart{Origin: checkpoint.Origin{Kind: checkpoint.SparkAWSKinesis, Stream: "orders"}, Starts: consumer.Positions{}}
+	for i := range int64(30) {
+		restart.Starts[consumer.ShardAt(i)] = consumer.Position{Type: consumer.TrimHorizon}
+	}
+	dir := t.TempDir()
+	require.NoError(t, spark.NewQuery(aws.Config{}, restart, time.Now()).SaveAs(t.Context(), dir))
+	offsets, err := os.ReadFile(filepath.Join(dir, "offsets/0"))
+	require.NoError(t, err)
+	var keys []string
+	for _, match := range regexp.MustCompile(`"(?:shardId-0*(\d+)|(metadata))"`).FindAllStringSubmatch(string(offsets), -1) {
+		keys = append(keys, match[1]+match[2])
+	}
+	assert.Equal(t, want, strings.Join(keys, " "))
 }
