@@ -107,3 +107,23 @@ func TestALineThatACrashCutShortSpoilsNoRecord(t *testing.T) {
 		assert.Equal(t, "who\nwhole\n", string(content))
 	})
 }
+
+func TestWithEnoughRetriesItOutlastsALostNetwork(t *testing.T) {
+	bubble(t, sandbox.Config{}, 1, func(t *testing.T, w world) {
+		job := w.start(t, requestFor(fromStart, "kinesis.client.numRetries=20"))
+		_, err := job.Step(t.Context())
+		require.NoError(t, err)
+		time.Sleep(time.Second)
+		w.orders.Put("k", nil)
+		back := time.Now().Add(30 * time.Second)
+		w.Intercept(func(call sandbox.Call) sandbox.Fault {
+			if call.Service == sandbox.Kinesis && time.Now().Before(back) {
+				return sandbox.ConnectionReset
+			}
+			return sandbox.NoFault
+		})
+		batch, err := job.Step(t.Context())
+		require.NoError(t, err)
+		assert.EqualValues(t, 1, batch.Records)
+	})
+}

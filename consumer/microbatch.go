@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/shardscope/shardscope/internal/awsconn"
 	"github.com/shardscope/shardscope/internal/wait"
 )
 
@@ -194,7 +195,13 @@ func (b *batchRun) read(ctx context.Context) error {
 	lineage := b.stream.Lineage()
 	if time.Since(b.listed) >= b.options.ListEvery {
 		b.listed = time.Now()
-		group.Go(func() error { return b.stream.relist(ctx) }) // beside the reads, so it adds no round trip
+		group.Go(func() error { // beside the reads, so it adds no round trip
+			err := b.stream.relist(ctx)
+			if awsconn.Transient(err) || awsconn.Throttled(err) {
+				return nil // no record depends on it
+			}
+			return err
+		})
 	}
 	for _, listed := range lineage.Shards() {
 		shard := b.shards[listed.ID]

@@ -19,22 +19,30 @@ type Traffic interface {
 	IncomingRecords(ctx context.Context, stream string, shard ShardID, from, to time.Time) (count int64, known bool, err error)
 }
 
-// shortestRetention is the least that a stream can be set to.
-const shortestRetention = 24 * time.Hour
-
-// recheckRetention describes the stream again once a minute, since its owner can change
-// the retention during a long read. If that fails, the last answer stands.
-func (s *Stream) recheckRetention(ctx context.Context) {
-	s.mu.Lock()
-	due := time.Since(s.rechecked) >= time.Minute
-	if due {
-		s.rechecked = time.Now()
+// couldStartAtAHorizon reports whether a page leaps from unread over a place where the horizon
+// could be. Retention is a whole number of hours, and a day at least.
+func couldStartAtAHorizon(page *Page, unread, now time.Time) bool {
+	const leap, doubt = 10 * time.Second, time.Minute
+	next := now.Add(-page.Lag)
+	if len(page.all) > 0 {
+		next = page.all[0].Arrival
 	}
-	s.mu.Unlock()
-	if due {
+	retention := now.Sub(unread).Truncate(time.Hour)
+	return retention >= 24*time.Hour && next.Sub(unread) > leap && now.Sub(next)-doubt < retention
+}
+
+// recheckRetention describes the stream again, once for all the shards that ask in the same
+// second, since its owner can change the retention during a read. If that fails, the last answer stands.
+func (s *Stream) recheckRetention(ctx context.Context) {
+	if s.rechecking.Acquire(ctx, 1) != nil {
+		return
+	}
+	defer s.rechecking.Release(1)
+	if time.Since(s.rechecked) >= time.Second {
 		ctx, cancel := context.WithTimeout(ctx, controlTimeout)
 		defer cancel()
 		_ = s.refreshInfo(ctx)
+		s.rechecked = time.Now()
 	}
 }
 
@@ -46,7 +54,7 @@ func (r *Reader) checkRetention(ctx context.Context, page *Page) error {
 		return nil
 	}
 	unread := r.earliestUnread()
-	if r.stream.Now().Sub(unread) > shortestRetention {
+	if couldStartAtAHorizon(page, unread, r.stream.Now()) {
 		r.stream.recheckRetention(ctx)
 	}
 	horizon := r.stream.Horizon()

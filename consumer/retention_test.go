@@ -117,14 +117,14 @@ func TestARetentionThatChangesDuringAReadCounts(t *testing.T) {
 	const day = 24 * time.Hour
 	bubble(t, sandbox.Config{}, 1, func(t *testing.T, w world) {
 		w.orders.SetRetention(5 * day)
-		w.putAgo(4*day, 3*day, time.Hour)
+		w.putAgo(day+30*time.Minute, day+20*time.Minute, day-2*time.Second)
 		reader := w.open(t, nil).NewReader(from(earliest), consumer.ReadOptions{PageLimit: 1})
 		page, err := reader.Next(t.Context())
 		require.NoError(t, err)
 		page.Release()
 
 		w.orders.SetRetention(day)
-		time.Sleep(time.Minute)
+		time.Sleep(time.Second)
 		_, err = reader.Next(t.Context())
 		require.ErrorAs(t, err, new(*consumer.Loss))
 	})

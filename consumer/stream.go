@@ -68,13 +68,15 @@ type Stream struct {
 	memory    *budget // for Readers outside Read, which has its own
 	emulator  emulator
 
-	mu        sync.Mutex // guards the fields below
-	info      Info
-	lineage   *Lineage
-	listed    time.Time
-	rechecked time.Time
-	pacers    map[ShardID]*pacer
-	probes    map[probeKey]*prober
+	rechecking *semaphore.Weighted // guards rechecked
+	rechecked  time.Time
+
+	mu      sync.Mutex // guards the fields below
+	info    Info
+	lineage *Lineage
+	listed  time.Time
+	pacers  map[ShardID]*pacer
+	probes  map[probeKey]*prober
 }
 
 var streamName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,128}$`)
@@ -82,12 +84,13 @@ var streamName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,128}$`)
 // Open describes a stream, given by name or ARN, and lists its shards.
 func Open(ctx context.Context, cfg aws.Config, stream string, options Options) (*Stream, error) {
 	s := &Stream{
-		traffic:   trafficCache{source: options.Traffic},
-		iterators: semaphore.NewWeighted(maxCalls),
-		memory:    newBudget(memoryBudget),
-		pacers:    map[ShardID]*pacer{},
-		probes:    map[probeKey]*prober{},
-		rechecked: time.Now(),
+		traffic:    trafficCache{source: options.Traffic},
+		iterators:  semaphore.NewWeighted(maxCalls),
+		memory:     newBudget(memoryBudget),
+		pacers:     map[ShardID]*pacer{},
+		probes:     map[probeKey]*prober{},
+		rechecking: semaphore.NewWeighted(1),
+		rechecked:  time.Now(),
 	}
 	stream = unquote(stream)
 	if parsed, err := arn.Parse(stream); err == nil && strings.HasPrefix(parsed.Resource, "stream/") {

@@ -61,22 +61,27 @@ func (r *run) readSource(ctx, saving context.Context, from *source, fail context
 			return err
 		}
 	}
-	options := consumer.ReadOptions{Pace: r.pace, AllowDataLoss: r.request.AllowDataLoss, Follow: r.request.Follow, Counters: &r.counters}
-	if r.selector == nil {
-		options.PageLimit = int(min(r.request.Limit, 1<<20))
+	return s.readStream(ctx, work)
+}
+
+// readStream polls, or reads through fan-out consumers of its own.
+func (s *sourceRun) readStream(ctx context.Context, work consumer.Work) error {
+	options := consumer.ReadOptions{Pace: s.pace, AllowDataLoss: s.request.AllowDataLoss, Follow: s.request.Follow, Counters: &s.counters}
+	if s.selector == nil {
+		options.PageLimit = int(min(s.request.Limit, 1<<20))
 	}
-	if r.request.FanOut == 0 || len(work.Ranges) == 0 {
+	if s.request.FanOut == 0 || len(work.Ranges) == 0 {
 		return s.stream.Read(ctx, work, options)
 	}
 	var err error
-	if work.FanOut, err = s.stream.RegisterFanOut(ctx, r.request.FanOut, r.fanOutJob()); err != nil {
+	if work.FanOut, err = s.stream.RegisterFanOut(ctx, s.request.FanOut, s.fanOutJob()); err != nil {
 		if left, ok := errors.AsType[*consumer.LeftoverError](err); ok && ctx.Err() != nil {
-			r.noteLeftovers(left) // the reason for the stop will take err's place
+			s.noteLeftovers(left) // the reason for the stop will take err's place
 		}
 		return err
 	}
 	err = s.stream.Read(ctx, work, options)
-	r.noteLeftovers(work.FanOut.Close(ctx))
+	s.noteLeftovers(work.FanOut.Close(ctx))
 	return err
 }
 

@@ -18,9 +18,15 @@ import (
 	"github.com/shardscope/shardscope/replay/sink"
 )
 
-// replayMemory makes the collector work harder near this size. Left alone it would let the heap
-// grow to twice what the reader's budget holds, pooled buffers included.
-const replayMemory = 230 << 20
+// limitMemory makes the collector work harder near a size. Left alone it would let the heap grow to
+// twice what the reader's budget holds, pooled buffers included. Thousands of shards need more
+// for their stacks, or it would never rest.
+func limitMemory(shards int) {
+	const base, baseShards, perShard = 230 << 20, 500, 32 << 10
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(base + int64(max(shards-baseShards, 0))*perShard)
+	}
+}
 
 type replayFlags struct {
 	request             ops.Replay
@@ -52,9 +58,6 @@ A folder or S3 sink gets each record exactly once, and the same command resumes 
 			session, err := a.connect(cmd)
 			if err != nil {
 				return err
-			}
-			if os.Getenv("GOMEMLIMIT") == "" {
-				debug.SetMemoryLimit(replayMemory)
 			}
 			return c.run(cmd, session)
 		},
@@ -117,6 +120,7 @@ func (c *replayFlags) run(cmd *cobra.Command, session *ops.Session) error {
 	if c.quiet {
 		progress = io.Discard
 	}
+	limitMemory(len(job.Progress().Shards))
 	stopBar := func() {}
 	job.BeforeRead = func() {
 		printIntro(progress, job)
