@@ -69,6 +69,8 @@ type Reader struct {
 	claim time.Time
 	// floating is set while the reader asks only for "the oldest there is", and so cannot lose anything.
 	floating bool
+	// approaching is set while pages hold only records before a start time. PageLimit is not for those.
+	approaching bool
 	// emptyLag is the lag of the last page if it was empty.
 	emptyLag time.Duration
 	loss     *Loss // for the next page
@@ -204,6 +206,7 @@ func (r *Reader) advance(page *Page) {
 		records = slices.DeleteFunc(records, func(record Record) bool { return !r.rest.inWindow(record.Arrival) })
 	}
 
+	r.approaching = page.served > 0 && len(records) == 0 && (r.rest.From.Type == AtTimestamp || r.reached.Equal(r.rest.Since))
 	page.Closed = page.next == "" && !ended
 	r.caughtUp = !ended && page.next != "" && page.Lag == 0 && (page.served == 0 || r.options.TrustZeroLag && !page.full)
 	if page.served == 0 {

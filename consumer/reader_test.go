@@ -160,6 +160,17 @@ func TestProbeAsksAnOldPositionOnce(t *testing.T) {
 	})
 }
 
+func TestAProbeAtARecentTimeDoesNotCrawlUpToIt(t *testing.T) {
+	bubble(t, sandbox.Config{}, 1, func(t *testing.T, w world) {
+		w.orders.Fill(sandbox.Backlog{Records: 10_000, From: w.Now().Add(-10 * time.Second), Payloads: [][]byte{[]byte("x")}})
+		at := w.Now().Add(-100 * time.Millisecond)
+		probe, err := w.open(t, nil).Probe(t.Context(), from(consumer.AtTime(at)))
+		require.NoError(t, err)
+		assert.WithinDuration(t, at, probe.Next.Arrival, time.Millisecond)
+		assert.Less(t, w.Calls("GetRecords"), 6)
+	})
+}
+
 func TestACaughtUpProbeSeesLaterRecordsWithoutWalkingAgain(t *testing.T) {
 	bubble(t, sandbox.Config{EmptyPageSpan: 5 * time.Minute}, 1, func(t *testing.T, w world) {
 		stream, start := w.open(t, nil), from(consumer.After(w.putAgo(5 * time.Hour)[0]))

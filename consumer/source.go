@@ -25,7 +25,7 @@ func (r *Reader) poll(ctx context.Context) (*Page, error) {
 		}
 	}
 	limit, settled := r.sizes.limit(r.options.Pace)
-	if r.options.PageLimit > 0 && r.options.PageLimit <= limit {
+	if r.options.PageLimit > 0 && r.options.PageLimit <= limit && !r.approaching {
 		limit, settled = r.options.PageLimit, true
 	}
 	page, err := r.fetch(ctx, r.iterator, limit, r.memory)

@@ -1,7 +1,6 @@
 package reposition
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -60,33 +59,11 @@ func (r *route) probe(ctx context.Context, from consumer.Range) (consumer.Probe,
 	}
 	limited, cancel := context.WithTimeout(ctx, probeFor)
 	defer cancel()
-	find := r.stream.Probe
-	if from.From.Type == consumer.AtTimestamp {
-		find = r.probeTime
-	}
-	probe, err := find(limited, from)
+	probe, err := r.stream.Probe(limited, from)
 	if err != nil && limited.Err() != nil && ctx.Err() == nil {
 		err = fmt.Errorf("the search for the record after %s took too long, so the move cannot be judged; try again", from.From)
 	}
 	return probe, err
-}
-
-// probeTime reads whole pages. A read from a recent time opens seconds early, which on a
-// busy shard is thousands of records, and Stream.Probe takes one at a time.
-func (r *route) probeTime(ctx context.Context, from consumer.Range) (consumer.Probe, error) {
-	var probe consumer.Probe
-	for reader := r.stream.NewReader(from, consumer.ReadOptions{AllowDataLoss: true}); !probe.Done; {
-		page, err := reader.Next(ctx)
-		if err != nil {
-			return probe, err
-		}
-		probe.Loss, probe.Closed, probe.Done = cmp.Or(page.Loss, probe.Loss), page.Closed, page.Done
-		if len(page.Records) > 0 {
-			probe.Next, probe.Done = new(page.Records[0].Clone()), true
-		}
-		page.Release()
-	}
-	return probe, nil
 }
 
 // settle decides the move's To and Effect. It returns the first record that is repeated or skipped.

@@ -162,7 +162,7 @@ func (e *Edit) offsets(ctx context.Context, h head, restarts []Restart) (planned
 		}
 		build := dialectOf(restart.Kind)
 		if line.origin.Kind == restart.Kind {
-			build.scala212 = strings.Contains(h.last.raw, `"metadata":{"streamName"`)
+			build = build.asIn(h.last.raw)
 		}
 		setRow(planned, restart.Name, build.encode(restart.Stream, inner, restart.Starts))
 		// The connector parses the batch before as well, so that must be there, and in its own format.

@@ -36,12 +36,6 @@ func encodeShardCommit(shard consumer.ShardID, p consumer.Position) []byte {
 	return fmt.Appendf(nil, `{"shardId":%s,%s}`, quote(string(shard)), encodePosition(p))
 }
 
-// EncodeOffset is the kinesis connector's offset, byte for byte as it would write it. Spark compares
-// offsets as text, so the same positions in another order would make it run a batch again.
-func EncodeOffset(stream string, inner int64, starts consumer.Positions) string {
-	return dialectOf(checkpoint.SparkKinesis).encode(stream, inner, starts)
-}
-
 // dialect is a build of a connector. The order of an offset's keys depends on its Scala.
 type dialect struct {
 	kind     checkpoint.Kind
@@ -53,6 +47,14 @@ func dialectOf(kind checkpoint.Kind) dialect {
 	return dialect{kind: kind, scala212: kind == checkpoint.SparkAWSKinesis}
 }
 
+// asIn is the build that wrote an offsets file.
+func (d dialect) asIn(offsets string) dialect {
+	d.scala212 = strings.Contains(offsets, `"metadata":{"streamName"`)
+	return d
+}
+
+// encode gives an offset byte for byte as the build would write it. Spark compares offsets
+// as text, so the same positions in another order would make it run a batch again.
 func (d dialect) encode(stream string, inner int64, starts consumer.Positions) string {
 	position := encodePosition
 	if d.kind == checkpoint.SparkAWSKinesis {

@@ -1,6 +1,7 @@
 package spark_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -18,23 +19,41 @@ import (
 	"github.com/shardscope/shardscope/internal/sandbox/fixture"
 )
 
-func TestAnOffsetIsEncodedByteForByteAsSparkWroteIt(t *testing.T) {
-	for _, set := range []fixture.Set{fixture.Spark, fixture.Spark42} {
-		for _, name := range set.Names() {
-			scenario := set.Load(t, name)
-			reader, err := spark.Open(t.Context(), aws.Config{}, scenario.Checkpoint, checkpoint.Options{})
+func TestTheWriterPlansEachBatchByteForByteAsSparkDid(t *testing.T) {
+	for _, name := range []string{"healthy", "latest-idle", "reshard-gap", "reshard-repeat"} {
+		scenario := fixture.Spark.Load(t, name)
+		reader, err := spark.Open(t.Context(), aws.Config{}, scenario.Checkpoint, checkpoint.Options{})
+		require.NoError(t, err)
+		writer, err := spark.OpenWriter(t.Context(), aws.Config{}, t.TempDir(), "orders", nil)
+		require.NoError(t, err)
+		for id := range int64(len(scenario.Truth.Delivered)) {
+			batch, err := reader.Batch(t.Context(), id)
 			require.NoError(t, err)
-			for id := range scenario.Truth.Delivered {
-				batch, err := reader.Batch(t.Context(), id)
-				require.NoError(t, err)
-				source, starts := batch.Sources[0], consumer.Positions{}
-				for _, span := range source.Spans {
-					starts[span.Shard] = span.Start
-				}
-				assert.Equal(t, strings.TrimPrefix(strings.Split(batch.Raw, "\n")[2], "0:"), spark.EncodeOffset(source.Stream, source.InnerID, starts))
+			starts := consumer.Positions{}
+			for _, span := range batch.Sources[0].Spans {
+				starts[span.Shard] = span.Start
 			}
+			require.NoError(t, writer.Plan(t.Context(), batch.Planned, starts))
+			assert.Equal(t, strings.Split(batch.Raw, "\n")[2], writer.Offset())
+			require.NoError(t, writer.Commit(t.Context(), nil))
 		}
 	}
+}
+
+func TestTheWriterKeepsToTheKeyOrderOfAScala212Job(t *testing.T) {
+	const offset = `{"metadata":{"streamName":"orders","batchId":"%d"}`
+	folder := t.TempDir()
+	for name, content := range map[string]string{
+		"offsets/0": "v1\n{}\n" + fmt.Sprintf(offset, 0) + "}", "commits/0": "v1\n{}",
+		"sources/0/shard-commit/0/s": `{"shardId":"s","iteratorType":"TRIM_HORIZON","iteratorPosition":""}`,
+	} {
+		require.NoError(t, os.MkdirAll(filepath.Join(folder, filepath.Dir(name)), 0o700))
+		require.NoError(t, os.WriteFile(filepath.Join(folder, name), []byte(content), 0o600))
+	}
+	writer, err := spark.OpenWriter(t.Context(), aws.Config{}, folder, "orders", nil)
+	require.NoError(t, err)
+	require.NoError(t, writer.Plan(t.Context(), time.Now(), nil))
+	assert.Equal(t, fmt.Sprintf(offset, 1)+"}", writer.Offset())
 }
 
 func TestAnOffsetForSpark3HasTheKeyOrderOfScala212(t *testing.T) {

@@ -39,6 +39,7 @@ type Writer struct {
 	store   storage.Store
 	commits commitFiles
 	stream  string
+	build   dialect
 	// version, header, source and commit are carried over from the last batch.
 	version, header, source, commit string
 	hasMetadata                     bool
@@ -61,7 +62,7 @@ func OpenWriter(ctx context.Context, config aws.Config, location, stream string,
 	config = awsconn.Pooled(config)
 	reader := &Reader{config: config, root: root, store: storage.Open(config, root), options: checkpoint.Options{Settings: settings}}
 	w := &Writer{
-		store: reader.store, stream: stream, QueryID: uuid.NewString(),
+		store: reader.store, stream: stream, build: dialectOf(checkpoint.SparkKinesis), QueryID: uuid.NewString(),
 		version: "v1", header: `{"batchWatermarkMs":0,"batchTimestampMs":0,"conf":{}}`, source: "0", commit: "v1\n{\"nextBatchWatermarkMs\":0}",
 	}
 	if err := w.load(ctx, reader); err != nil {
@@ -132,7 +133,7 @@ func (w *Writer) continueFrom(ctx context.Context, l *listing) error {
 	case source.Stream != w.stream:
 		return fmt.Errorf("it is for stream %q, not %q", source.Stream, w.stream)
 	}
-	w.version, w.source = strings.TrimSpace(rows[0]), source.Name
+	w.version, w.source, w.build = strings.TrimSpace(rows[0]), source.Name, w.build.asIn(last.Raw)
 	if batchTime.MatchString(rows[1]) {
 		w.header = rows[1]
 	}
@@ -192,7 +193,7 @@ func (w *Writer) Plan(ctx context.Context, at time.Time, starts consumer.Positio
 		}
 		w.hasMetadata = true
 	}
-	w.offset = EncodeOffset(w.stream, w.inner, starts)
+	w.offset = w.build.encode(w.stream, w.inner, starts)
 	line := w.offset
 	if w.version != "v1" {
 		line = w.source + ":" + line

@@ -19,7 +19,7 @@ func wrongStream(e *Evidence, s *Stream) *Finding {
 	if s.Recorded != "" {
 		f.Evidence = append(f.Evidence, sentence("the checkpoint was written for stream %s", s.Recorded))
 	}
-	if log := e.Progress.Log; log != nil && s.Info.Created.After(log.Last.Planned.Add(time.Minute)) {
+	if log := e.Progress.Log; log != nil && s.Info.Created.After(log.Last.Planned.Add(time.Minute)) && !slices.ContainsFunc(s.Shards, provesItsStream) {
 		f.Evidence = append(f.Evidence, sentence("the stream was created at %s, after the last batch", e.when(s.Info.Created)))
 	}
 	if !s.StreamCreated.IsZero() && s.Info.Created.After(s.StreamCreated.Add(time.Minute)) {
@@ -45,6 +45,12 @@ func wrongStream(e *Evidence, s *Stream) *Finding {
 		f.Steps = append(f.Steps, e.reposition("If it was deleted and made again, start the consumer at its oldest record:", s, "--to", "earliest", "--in-place"))
 	}
 	return f
+}
+
+// provesItsStream reports whether the shard's position is known to come from this very shard.
+func provesItsStream(shard *Shard) bool {
+	origin, dated := shard.Resume.Sequence.Origin()
+	return dated && shard.Foreign == nil && origin.ShardCreated.Equal(shard.Created)
 }
 
 // Lost is the stretch that expired unread, or nil. A lease that is being renewed and
