@@ -84,14 +84,14 @@ func (e *Evidence) usualWait() time.Duration {
 	}
 }
 
-// sparkSilent reports whether a Spark job has begun no batch for longer than is usual.
+// sparkSilent reports whether a Spark job has begun no batch for longer than is usual, or none since it was repositioned.
 func (e *Evidence) sparkSilent() bool {
 	last := e.Progress.Log.Last
 	active := last.Planned
 	if finished, ok := last.Finished(); ok {
 		active = finished
 	}
-	return (last.Committed || last.Waiting()) && e.Now.Sub(active) > e.usualWait()
+	return last.Waiting() || last.Committed && e.Now.Sub(active) > e.usualWait()
 }
 
 // Speed estimates how many seconds of a shard the consumer gets through each second.
