@@ -120,6 +120,7 @@ credential_process = echo SecretAccessKey hunter2
 		"checkpoint":                          {"", "inspect ."},
 		"comes from shardId-000000000000":     {"", "replay orders --shard 1 --from " + sequence},
 		"read-only mode":                      {"", "replay orders --read-only --sink s3://lake/out/"},
+		"or to a checkpoint":                  {"", "consume orders --read-only --checkpoint ck --trigger available-now"},
 		"see `shardscope replay --help`":      {"", "replay orders --form -1h"},
 	} {
 		server.CreateBucket("lake")

@@ -79,7 +79,7 @@ Exit status: 0 fine, 1 a problem was found, 2 the job could not be done, 3 incon
 	flags.StringVar(&a.context.RoleARN, "role-arn", "", "IAM role to assume")
 	flags.StringVar(&a.context.EndpointURL, "endpoint-url", "", "endpoint for every AWS service")
 	flags.StringVar(&a.context.Name, "context", "", "a saved context, which supplies the flags that are left out")
-	flags.BoolVar(&a.context.ReadOnly, "read-only", false, "refuse every write to AWS")
+	flags.BoolVar(&a.context.ReadOnly, "read-only", false, "refuse every write to AWS or to a checkpoint")
 	addConsole(root, a)
 
 	for _, command := range commands {

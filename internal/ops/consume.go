@@ -25,5 +25,8 @@ func (r Consume) Args() []string {
 
 // StartConsumer takes the checkpoint over. report is called after each batch.
 func (s *Session) StartConsumer(ctx context.Context, request Consume, stdio Stdio, report func(consume.Progress)) (*consume.Job, error) {
+	if s.readOnly { // the checkpoint may be on disk, where the SDK cannot stop it
+		return nil, ErrReadOnly
+	}
 	return consume.Start(ctx, s.cfg, consume.Request(request), consume.Environment{Stdout: stdio.Out, Stderr: stdio.Err, Report: report})
 }

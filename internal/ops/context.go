@@ -21,8 +21,8 @@ import (
 	"github.com/shardscope/shardscope/replay/sink"
 )
 
-// ErrReadOnly is the answer to a write to AWS in a read-only context.
-var ErrReadOnly = errors.New("read-only mode allows no write to AWS; start again without --read-only, in a context that is not read_only")
+// ErrReadOnly is the answer to such a write in a read-only context.
+var ErrReadOnly = errors.New("read-only mode allows no write to AWS or to a checkpoint; start again without --read-only, in a context that is not read_only")
 
 // Context is a way into an account. It holds no secret.
 type Context struct {
@@ -48,11 +48,11 @@ func (c Config) Resolve(flags Context) (Context, error) {
 
 // Connect loads the AWS configuration. It calls nothing yet. askMFA may be nil.
 func (c Context) Connect(ctx context.Context, askMFA func() (string, error)) (*Session, error) {
-	session, err := Connect(ctx, c.Settings, askMFA)
+	cfg, err := awsconn.Load(ctx, c.Settings, askMFA)
 	if err != nil {
 		return nil, err
 	}
-	return c.Session(session.cfg), nil
+	return c.Session(cfg), nil
 }
 
 // Session is Connect with a configuration that is already made.
@@ -60,7 +60,9 @@ func (c Context) Session(cfg aws.Config) *Session {
 	if c.ReadOnly {
 		cfg.APIOptions = append(slices.Clip(cfg.APIOptions), refuseWrites)
 	}
-	return NewSession(cfg, c.Settings)
+	session := NewSession(cfg, c.Settings)
+	session.readOnly = c.ReadOnly
+	return session
 }
 
 // reading lists what is allowed, so that an operation added later is refused until it is known to be harmless.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/shardscope/shardscope/checkpoint"
@@ -22,16 +21,6 @@ type Lint struct {
 	Connector string
 	// Shards and Slots, given together, ask for the idle read time.
 	Shards, Slots int
-}
-
-// Args is the request as a command line, without the program's name.
-func (r Lint) Args() []string {
-	args := arguments{"lint", r.File}
-	args.flag("connector", r.Connector)
-	if r.Shards > 0 {
-		args = append(args, "--shards", strconv.Itoa(r.Shards), "--slots", strconv.Itoa(r.Slots))
-	}
-	return args
 }
 
 // LintReport is what Lint found. Its JSON is a contract with scripts.

@@ -18,19 +18,11 @@ import (
 type Session struct {
 	settings awsconn.Settings
 	cfg      aws.Config
+	readOnly bool
 
 	mu sync.Mutex
 	// streams are kept so that everything in the process shares each shard's pace and probes.
 	streams map[string]*consumer.Stream
-}
-
-// Connect loads the AWS configuration. It calls nothing yet. askMFA may be nil.
-func Connect(ctx context.Context, settings awsconn.Settings, askMFA func() (string, error)) (*Session, error) {
-	cfg, err := awsconn.Load(ctx, settings, askMFA)
-	if err != nil {
-		return nil, err
-	}
-	return NewSession(cfg, settings), nil
 }
 
 // NewSession uses a configuration that is already made. settings only show in command lines.
