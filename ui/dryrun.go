@@ -28,17 +28,17 @@ func (d *dryRunScreen) title() string  { return "dry run" }
 func (d *dryRunScreen) args() []string { return append(d.request.Args(), "--dry-run") }
 
 func (d *dryRunScreen) load() tea.Cmd {
-	session, account, request := d.c.session, d.c.context, d.request
+	session, request := d.c.session, d.request
 	request.Yes = true // askToStart repeats all that --yes consents to
 	var plan, polite replay.Plan
 	return fetch(d.ctx, d.task, func(ctx context.Context) (*replay.Job, error) {
-		job, err := session.PlanInBackground(ctx, account, request)
+		job, err := session.PlanInBackground(ctx, request)
 		if err != nil {
 			return nil, err
 		}
 		if plan = job.Preview(ctx); request.FanOut > 0 {
 			request.FanOut, request.Pace = 0, ""
-			if slow, err := session.PlanInBackground(ctx, account, request); err == nil {
+			if slow, err := session.PlanInBackground(ctx, request); err == nil {
 				polite = slow.Preview(ctx)
 			}
 		}

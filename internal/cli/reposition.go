@@ -37,16 +37,12 @@ POS is current, earliest, now, a time, batch:N (which reads batch N again), SEQ 
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			f.Consumer = args[0]
-			resolved, err := ops.UserConfig().Resolve(a.context)
+			session, err := a.connect(cmd)
 			if err != nil {
 				return err
 			}
-			if f.execute && resolved.ReadOnly {
+			if f.execute && session.ReadOnly() {
 				return errors.New("read-only mode changes no checkpoint; leave --execute out to see the plan")
-			}
-			session, err := resolved.Connect(cmd.Context(), askMFA)
-			if err != nil {
-				return err
 			}
 			return f.run(cmd, session)
 		},

@@ -78,7 +78,7 @@ func refuseWrites(stack *middleware.Stack) error {
 
 // PlanInBackground is PlanReplay for a job that has no terminal to write to. In a read-only
 // context it refuses fan-out or a sink on AWS at once, where the session would only at the first write.
-func (s *Session) PlanInBackground(ctx context.Context, in Context, request Replay) (*replay.Job, error) {
+func (s *Session) PlanInBackground(ctx context.Context, request Replay) (*replay.Job, error) {
 	target, err := sink.ParseTarget(request.Sink)
 	if err != nil {
 		return nil, err
@@ -86,7 +86,7 @@ func (s *Session) PlanInBackground(ctx context.Context, in Context, request Repl
 	if target.Kind == sink.KindStdout || strings.HasPrefix(target.Where, "/dev/") && target.Where != os.DevNull {
 		return nil, errors.New("the console is using the terminal; give the sink a file, a folder/, s3://bucket/prefix/, kinesis://STREAM or exec:COMMAND")
 	}
-	if location, _ := storage.Parse(target.Where); in.ReadOnly && (target.Kind == sink.KindKinesis || location.OnS3() || request.FanOut > 0) {
+	if location, _ := storage.Parse(target.Where); s.readOnly && (target.Kind == sink.KindKinesis || location.OnS3() || request.FanOut > 0) {
 		return nil, ErrReadOnly
 	}
 	return s.PlanReplay(ctx, request, Stdio{Out: io.Discard, Err: io.Discard})

@@ -36,6 +36,9 @@ func (s *Session) Region() string { return s.cfg.Region }
 // Settings are the flags that the session was made with.
 func (s *Session) Settings() awsconn.Settings { return s.settings }
 
+// ReadOnly reports whether the session refuses writes to AWS and to checkpoints.
+func (s *Session) ReadOnly() bool { return s.readOnly }
+
 // Renew drops the cached keys, so that a new login takes effect.
 func (s *Session) Renew() { awsconn.Renew(s.cfg) }
 
